@@ -1,0 +1,1 @@
+"""Three ways from templates and restraints to coordinates."""

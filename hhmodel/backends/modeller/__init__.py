@@ -1,0 +1,1 @@
+"""Restraints for MODELLER, and models from it."""

@@ -1,0 +1,1 @@
+"""The point-cloud sampler of Li & Cheng (2016)."""

@@ -1,0 +1,1 @@
+"""Angles, superposition and topology of coordinates."""

@@ -1,0 +1,1 @@
+"""Finding templates, mapping them onto the query and choosing among them."""

@@ -1,0 +1,1 @@
+"""Everything that makes a shipped weight or table."""
