@@ -1,8 +1,6 @@
 """Errors that users can act on. Their message is one line: file, place, cause, remedy."""
 
-
-class HHModelError(Exception):
-    """Anything that a front end shows as one line, without a traceback."""
+from hhmodel.restraints.errors import HHModelError as HHModelError
 
 
 class InputError(HHModelError, ValueError):
