@@ -1,9 +1,65 @@
-"""Full-atom protein models from HHsearch results."""
+"""Full-atom protein models from HHsearch results.
 
+result = hhmodel.build("query.hhr", templates="structures", output="model.pdb")
+"""
+
+from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+__all__ = ["HHModelError", "build", "build_many"]
 
 # A wheel holds restraints/, training/ and data/ inside this package; a checkout holds them beside it.
 if not (Path(__file__).parent / "restraints").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
+
+from hhmodel.errors import HHModelError
+
+if TYPE_CHECKING:
+    from hhmodel.batch import Outcome
+    from hhmodel.options import ModelFormat
+    from hhmodel.pipeline import Result
+
+
+def build(
+    input: str | PathLike, templates: Any = None, output: str | PathLike | None = None, **options: Any
+) -> "Result":
+    """Model one .hhr, alignment or, with `db`, sequence. Raises HHModelError if the input is at fault.
+
+    `templates` is a folder of coordinate files, or several. `output` is model.pdb, model.cif or a folder; without it
+    nothing is written. The other options are those of `hhmodel build`: see `hhmodel.options.Options`.
+    """
+    from hhmodel.options import make_options
+    from hhmodel.pipeline import run
+
+    result = run(Path(input).expanduser(), make_options(templates=templates, **options))
+    if output is not None:
+        result.save(output)
+    return result
+
+
+def build_many(
+    inputs: Iterable[str | PathLike],
+    templates: Any = None,
+    output: str | PathLike = "models",
+    *,
+    format: "ModelFormat" = "pdb",
+    jobs: int = 1,
+    scheduler: str | None = None,
+    force: bool = False,
+    **options: Any,
+) -> "list[Outcome]":
+    """Model each input into the folder `output`, on `jobs` processes or on the Dask cluster at `scheduler`.
+
+    Inputs that were finished with the same options are skipped. One that fails has an `error` and stops no other.
+    """
+    from hhmodel.batch import run_batch
+    from hhmodel.options import make_options
+
+    paths = [Path(path).expanduser() for path in inputs]
+    chosen = make_options(templates=templates, **options)
+    outcomes = run_batch(paths, Path(output).expanduser(), chosen, format, jobs, scheduler, force)
+    by_input = {outcome.input: outcome for outcome in outcomes}
+    return [by_input[path] for path in paths if path in by_input]

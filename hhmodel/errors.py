@@ -13,3 +13,25 @@ class TemplateError(HHModelError):
 
 class MissingProgramError(HHModelError):
     """An outside program, database or optional package is absent."""
+
+
+class OutputError(HHModelError):
+    """A result cannot be written."""
+
+
+def one_line(error: BaseException) -> str:
+    """What to tell a user about an error. One that was not foreseen is named as our fault."""
+    if isinstance(error, HHModelError):
+        text = str(error)
+    elif isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    elif isinstance(error, MemoryError):
+        text = "out of memory"
+    else:
+        text = f"internal error, please report it with the input: {type(error).__name__}: {error}"
+    return printable(text)
+
+
+def printable(text: str) -> str:
+    """Names come from users' files: keep their line breaks and escape sequences away from terminals and headers."""
+    return "".join(character if character.isprintable() else " " for character in text)

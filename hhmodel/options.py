@@ -1,12 +1,20 @@
 """The choices that every front end (command, Python, AutoModel, server) passes to the pipeline."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, fields
+from numbers import Integral
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, get_args
+
+from hhmodel.errors import InputError
 
 Backend = Literal["native", "mtmg", "modeller"]
 Selection = Literal["first", "best", "simple", "greedy"]
 RestraintRule = Literal["gaussian", "mixture", "joint"]
+ModelFormat = Literal["pdb", "cif"]
+
+MAX_MODELS = 1000
+MAX_SEED = 2**31 - 1 - MAX_MODELS  # model n takes seed + n
 
 
 @dataclass(frozen=True)
@@ -24,3 +32,70 @@ class Options:
     models: int = 1
     seed: int = 0
     networks: Path | None = None  # a folder written by `hhmodel train`
+    db: Path | None = None  # prefix of an HH-suite database of templates; the input is then searched against it
+    sequence_db: Path | None = None  # prefix of a database such as UniRef30, for HHblits to make a profile first
+
+    def __post_init__(self) -> None:
+        _check_choice("backend", self.backend, get_args(Backend))
+        _check_choice("restraints", self.restraints, get_args(RestraintRule))
+        if self.select is not None:
+            _check_choice("select", self.select, get_args(Selection))
+        _check_range("models", self.models, 1, MAX_MODELS)
+        _check_range("seed", self.seed, 0, MAX_SEED)
+        if self.sequence_db and not self.db:
+            raise InputError("--sequence-db only makes the profile: also give --db, the database of templates")
+
+
+def make_options(**values: Any) -> Options:
+    """Options from values as people give them: paths as text, lists as "1,3,7", and None for the default.
+
+    Paths become absolute, so that they mean the same to a worker on another machine.
+    """
+    known = [field.name for field in fields(Options)]
+    if unknown := sorted(set(values) - set(known)):
+        raise InputError(f"there is no option {unknown[0]!r}; the options are {', '.join(known)}")
+    given = {name: value for name, value in values.items() if value is not None}
+    for name in {"query", "networks", "db", "sequence_db"} & set(given):
+        given[name] = _absolute(given[name])
+    for name in {"backend", "select", "restraints"} & set(given):
+        given[name] = str(given[name]).strip().lower()
+    for name in {"models", "seed"} & set(given):
+        given[name] = int(given[name]) if isinstance(given[name], Integral) else given[name]
+    given["templates"] = tuple(_absolute(folder) for folder in _several(given.get("templates", ())))
+    given["exclude"] = tuple(_words(given.get("exclude", ())))
+    given["hits"] = tuple(dict.fromkeys(n for word in _words(given.get("hits", ())) for n in _hit_numbers(word)))
+    options = Options(**given)
+    for folder in (*options.templates, options.networks):
+        if folder and not folder.is_dir():
+            raise InputError(f"{folder}: no such folder")
+    return options
+
+
+def _absolute(path: str | os.PathLike) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+def _several(value: Any) -> list:
+    return [value] if isinstance(value, str | os.PathLike | Integral) else list(value)
+
+
+def _words(value: Any) -> list[str]:
+    return [word for item in _several(value) for word in str(item).replace(",", " ").split()]
+
+
+def _hit_numbers(word: str) -> range:
+    first, dash, last = word.partition("-")
+    last = last if dash else first
+    if not all(end.isdecimal() and len(end) <= 5 for end in (first, last)) or not 0 < int(first) <= int(last):
+        raise InputError(f"--hits takes hit numbers, as in 1,3,7 or 1-5, not {word[:40]!r}; see `hhmodel hits`")
+    return range(int(first), int(last) + 1)
+
+
+def _check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"--{name} is one of {', '.join(choices)}, not {value!r}")
+
+
+def _check_range(name: str, value: int, lowest: int, highest: int) -> None:
+    if not isinstance(value, Integral) or not lowest <= value <= highest:
+        raise InputError(f"--{name} is a whole number from {lowest} to {highest}, not {value!r}")

@@ -1,0 +1,5 @@
+"""`python -m hhmodel`."""
+
+from hhmodel.cli.main import main
+
+main()

@@ -1,0 +1,171 @@
+"""The one way from an input to ranked models. Every front end calls it, and each stage can be called alone."""
+
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numba.core.event
+import numpy as np
+
+from hhmodel.chemistry import CA
+from hhmodel.guide import Guide, make_guide
+from hhmodel.inputs import read_candidates
+from hhmodel.options import ModelFormat, Options
+from hhmodel.output import Rendered, destination, save
+from hhmodel.records import Candidates, Model, Problem
+from hhmodel.report import make_report, remarks
+from hhmodel.restraints.confidence import confidence
+
+
+@dataclass(frozen=True)
+class Result:
+    """The models of one input, best first."""
+
+    models: tuple[Model, ...]
+    problem: Problem
+    report: dict[str, Any]
+    options: Options
+    search: str | None = None  # the text of the .hhr, if the input was searched
+
+    @property
+    def model(self) -> Model:
+        return self.models[0]
+
+    def text(self, format: ModelFormat = "pdb", rank: int = 1) -> str:
+        """One model as PDB or ModelCIF."""
+        model = self.models[rank - 1]
+        if format == "cif":
+            from hhmodel.formats.modelcif import cif_text
+
+            return cif_text(model, self.problem, self.options, remarks(self.report))
+        from hhmodel.formats.model import pdb_text
+
+        return pdb_text(model, self.problem, remarks(self.report))
+
+    def render(self, format: ModelFormat) -> Rendered:
+        texts = tuple(self.text(format, rank) for rank in range(1, len(self.models) + 1))
+        return Rendered(texts, self.report, self.search)
+
+    def save(self, output: str | os.PathLike) -> list[Path]:
+        """Write the models and the report, as `-o` does, and return the models' files."""
+        place = destination(Path(self.report["input"]), Path(output).expanduser())
+        return save(self.render(place.format), place)
+
+
+class Stages:
+    """Times the stages of one run, and tells a listener when each begins."""
+
+    def __init__(self, listener: Callable[[str], None] | None = None) -> None:
+        self.listener = listener
+        self.seconds: dict[str, float] = {}
+
+    @contextmanager
+    def __call__(self, name: str) -> Iterator[None]:
+        if self.listener:
+            self.listener(name)
+        start = time.perf_counter()
+        yield
+        self.seconds[name] = time.perf_counter() - start
+
+
+def run(path: Path, options: Options) -> Result:
+    """Search if there is a database, then read, choose templates, build and rank."""
+    stages = Stages()
+    if not options.db:
+        with stages("reading"):
+            candidates = read_candidates(path, options)
+        return model_candidates(candidates, options, path.name, stages)
+
+    from hhmodel.search import search
+
+    with TemporaryDirectory(prefix="hhmodel-") as folder:
+        with stages("searching"):
+            hhr = search(path, options, Path(folder))
+        with stages("reading"):
+            candidates = read_candidates(hhr, options)
+        return replace(model_candidates(candidates, options, path.name, stages), search=hhr.read_text(errors="replace"))
+
+
+def model_candidates(candidates: Candidates, options: Options, name: str, stages: Stages | None = None) -> Result:
+    """All that follows reading. `name` stands for the input in the report."""
+    stages = stages or Stages()
+    with stages("selecting"):
+        problem = choose(candidates, options)
+    with stages("restraining"):
+        guide = make_guide(problem, options)
+    with stages("building"):
+        models = rank(build_models(problem, guide, options), guide)
+    report = make_report(name, candidates, problem, models, options, stages.seconds)
+    return Result(models, problem, report, options)
+
+
+def choose(candidates: Candidates, options: Options) -> Problem:
+    """The templates and their weights, by the backend's rule."""
+    if options.backend == "mtmg":
+        from hhmodel.backends.mtmg.build import choose as choose_for_mtmg
+
+        return choose_for_mtmg(candidates, options)
+    from hhmodel.templates import selection
+
+    return selection.choose(candidates, options)
+
+
+def build_models(problem: Problem, guide: Guide, options: Options) -> list[Model]:
+    """One model for each seed from options.seed on. Kernels release the GIL, so several seeds share the cores."""
+    if options.backend == "modeller":
+        from hhmodel.backends.modeller.build import build as build_with_modeller
+
+        return build_with_modeller(problem, guide, options)
+    if options.backend == "mtmg":
+        from hhmodel.backends.mtmg import build as mtmg
+
+        build: Callable[[Problem, Guide, int], Model] = mtmg.build
+    else:
+        from hhmodel.backends.native import build as native
+
+        build = native.build
+
+    def seeded(seed: int) -> Model:
+        model = build(problem, guide, seed)
+        return replace(model, details={"seed": seed, **model.details})
+
+    seeds = range(options.seed, options.seed + options.models)
+    threads = min(options.models, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    if threads == 1:
+        return [seeded(seed) for seed in seeds]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(seeded, seeds))
+
+
+def rank(models: list[Model], guide: Guide) -> tuple[Model, ...]:
+    """Give each model its confidence, and put the highest mean first."""
+    scores = [confidence(guide.prediction, model.xyz[:, CA]) for model in models]
+    order = np.argsort([-score.mean() for score in scores], kind="stable")
+    return tuple(replace(models[index], confidence=scores[index]) for index in order)
+
+
+class _CompileNotice(numba.core.event.Listener):
+    """Numba sends this event only for a kernel that is not in its cache."""
+
+    @staticmethod
+    @cache
+    def _say_once() -> None:
+        logging.getLogger("hhmodel").warning("Compiling for this machine. That happens once, and takes up to a minute.")
+
+    def on_start(self, event: numba.core.event.Event) -> None:
+        if event.data["dispatcher"].py_func.__module__.startswith("hhmodel."):
+            self._say_once()
+
+    def on_end(self, event: numba.core.event.Event) -> None:
+        pass
+
+
+numba.core.event.register("numba:compile", _CompileNotice())

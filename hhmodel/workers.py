@@ -1,0 +1,152 @@
+"""Where work runs: a warm process on this machine, or a Dask cluster. Batches and the server share both."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import Any, Protocol, TypeVar
+
+from hhmodel.errors import HHModelError, MissingProgramError, one_line
+
+Value = TypeVar("Value")
+
+THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_POLL_SECONDS = 0.2
+
+
+class WorkerDiedError(HHModelError):
+    """The process ended in the middle of a task: a crash, a kill, or lack of memory."""
+
+
+class Worker(Protocol):
+    def run(self, task: Callable[[], Value], check: Callable[[], None]) -> Value:
+        """Run a picklable task. `check` is called while it runs, and abandons it by raising."""
+
+    def close(self) -> None: ...
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def guarded(task: Callable[[], Value]) -> Value | HHModelError:
+    """The task's value, or its error as one line that any process can unpickle."""
+    try:
+        return task()
+    except Exception as error:
+        return HHModelError(one_line(error))
+
+
+class LocalWorker:
+    """One process with one thread, restarted when needed.
+
+    The pools of the standard library cannot stop a running task, and fail every task when one process dies.
+    """
+
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        self._connection, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen(
+                [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve({theirs.fileno()})"],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1") | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                start_new_session=True,  # Ctrl-C is ours to handle, and HH-suite can be ended with its worker
+            )
+
+    def run(self, task: Callable[[], Value], check: Callable[[], None]) -> Value:
+        if self.process.poll() is not None:
+            self.close()
+            self._start()
+        try:
+            self._connection.send(task)
+            while not self._connection.poll(_POLL_SECONDS):
+                check()
+            answer = self._connection.recv()
+        except (EOFError, OSError):
+            self.close()
+            code = self.process.returncode
+            cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+            raise WorkerDiedError(f"the worker process died ({cause}); it may have run out of memory") from None
+        except BaseException:
+            self.close()
+            raise
+        return _unwrap(answer)
+
+    def close(self) -> None:
+        if self._connection.closed:
+            return
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.communicate()
+        self._connection.close()
+
+
+def serve(descriptor: int) -> None:
+    """The life of a LocalWorker's process."""
+
+    def end_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)  # returns when the parent's end closes, even by kill -9
+        os.killpg(0, signal.SIGKILL)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    with Connection(descriptor) as connection, suppress(EOFError, OSError):
+        while True:
+            connection.send(guarded(connection.recv()))
+
+
+class Cluster:
+    """A dask.distributed cluster, whose workers have hhmodel installed and see the same files as we do."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise MissingProgramError('--scheduler needs Dask: in the checkout, pip install ".[cluster]"') from None
+        try:
+            self.client = Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise HHModelError(f"--scheduler {address}: no Dask scheduler answers there") from error
+
+    def threads(self) -> int:
+        return sum(self.client.nthreads().values())
+
+    def submit(self, task: Callable[[], Any]) -> Any:
+        return self.client.submit(guarded, task, pure=False)
+
+    def value(self, future: Any, timeout: float | None = None) -> Any:
+        """Dask reruns a dead worker's task elsewhere, and gives up on one that kills several."""
+        from distributed import CancelledError, KilledWorker
+
+        try:
+            return _unwrap(future.result(timeout))
+        except KilledWorker:
+            raise HHModelError("this input ended several Dask workers; it may need more memory") from None
+        except CancelledError:
+            raise WorkerDiedError("the connection to the Dask scheduler was lost") from None
+
+    def run(self, task: Callable[[], Value], check: Callable[[], None]) -> Value:
+        future = self.submit(task)
+        try:
+            while True:
+                with suppress(TimeoutError):
+                    return self.value(future, _POLL_SECONDS)
+                check()
+        finally:
+            future.release()
+
+    def close(self) -> None:
+        self.client.close()
+
+
+def _unwrap(answer: Value | HHModelError) -> Value:
+    if isinstance(answer, HHModelError):
+        raise answer
+    return answer
