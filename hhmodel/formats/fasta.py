@@ -1,0 +1,52 @@
+"""FASTA, aligned FASTA and A3M. Biopython's reader is not used, because a plain build would pay for its import."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from hhmodel.errors import InputError
+from hhmodel.formats.hhr import is_search
+from hhmodel.formats.text import printable, read_text
+
+_ANNOTATION = re.compile(r"(ss|sa|aa)_(pred|conf|dssp)$|Consensus$")
+_NOT_SEQUENCE = re.compile(r"[^A-Za-z./-]")
+_LAYOUT = re.compile(r"[\s\d\0]+")  # sequences pasted from GenBank or UniProt pages carry spaces and counts
+
+
+@dataclass(frozen=True)
+class Record:
+    name: str
+    row: str  # letters in their own case, gaps as "-" or ".", and "/" between chains
+
+    @property
+    def sequence(self) -> str:
+        return re.sub(r"[./-]", "", self.row).upper()
+
+
+def read_sequences(path: Path) -> list[Record]:
+    """The records of a file that should hold a query."""
+    text = read_text(path)
+    if is_search(text):
+        raise InputError(f"{path}: this is a search result, not a sequence; --query takes a FASTA or A3M file")
+    return parse_fasta(text, path)
+
+
+def parse_fasta(text: str, path: Path) -> list[Record]:
+    """The sequences, without HH-suite's annotation rows. A bare sequence with no '>' line counts as one."""
+    entries: list[tuple[str, list[str]]] = []
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line.startswith(">"):
+            entries.append((printable([*line[1:].split(), ""][0], 200), []))
+        elif line and not line.startswith(("#", ";")):
+            if not entries:
+                entries.append(("", []))
+            piece = _LAYOUT.sub("", line).removesuffix("*")
+            if (wrong := _NOT_SEQUENCE.search(piece)) and not _ANNOTATION.match(entries[-1][0]):
+                raise InputError(f"{path}, line {number}: {wrong[0]!r} is not an amino acid; is this a FASTA file?")
+            entries[-1][1].append(piece)
+    records = [Record(name, "".join(pieces)) for name, pieces in entries if not _ANNOTATION.match(name)]
+    if len(records) > 1 and not text.lstrip().startswith((">", "#", ";")):
+        raise InputError(f"{path}: there is text above the first '>' line; remove it")
+    if not any(record.sequence for record in records):
+        raise InputError(f"{path}: holds no sequence")
+    return records

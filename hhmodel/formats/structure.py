@@ -1,0 +1,223 @@
+"""PDB and mmCIF coordinates as arrays. gemmi parses; everything after that works on whole columns."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+import gemmi
+import numpy as np
+
+from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, RESIDUE_NAMES, SLOTS, C, N, residue_types
+from hhmodel.errors import InputError, TemplateError
+from hhmodel.formats.rows import codes, letters
+from hhmodel.formats.text import printable, read_bytes
+from hhmodel.records import Chain
+
+MAX_STRUCTURE_BYTES = 500 * 2**20  # unpacked; the largest wwPDB entries have about 350 MB
+LINKED = 4.5  # Å between the CA atoms of neighbouring residues, at most
+WATER, LIGAND = ord("w"), ord(".")  # as in a PIR alignment
+
+# Force fields name residues by protonation state, and some atoms in their own way.
+_FORCE_FIELD_RESIDUES = {"H": "HSD HSE HSP HID HIE HIP", "C": "CYX CYM", "D": "ASH", "E": "GLH", "K": "LYN LSN"}
+_LETTERS = dict(zip(RESIDUE_NAMES, AMINO_ACIDS, strict=True)) | {
+    name: letter for letter, names in _FORCE_FIELD_RESIDUES.items() for name in names.split()
+}
+_WATERS = {"HOH", "DOD", "WAT", "H2O", "SOL", "TIP", "TIP3"}
+_ATOM_ALIASES = {"O": ("OT1", "OC1", "O1"), "SD": ("SE",), "SG": ("SE",)}
+
+_MMCIF = re.compile(rb"(?:\s|#[^\n]*\n)*+data_", re.IGNORECASE)
+_FIRST_ATOM = re.compile(rb"^(?:ATOM  |HETATM).*", re.MULTILINE)
+_PREDICTOR = re.compile(rb"^TITLE.{0,80}(?:ALPHAFOLD|ESMFOLD).{0,80}PREDICTION", re.MULTILINE)
+
+
+def _slot_table() -> tuple[np.ndarray, np.ndarray]:
+    """Sorted atom names as integers, and the (20, names) slot of each in each residue type, or -1."""
+    slots = [
+        {alias: slot for slot, name in enumerate(names) for alias in (name, *_ATOM_ALIASES.get(name, ()))}
+        for names in ATOM_NAMES
+    ]
+    isoleucine = slots[AMINO_ACIDS.index("I")]
+    isoleucine["CD"] = isoleucine["CD1"]
+    keys = np.sort(np.array(list(set().union(*slots)), "S8").view(np.uint64))
+    return keys, np.array([[known.get(name.decode(), -1) for name in keys.view("S8")] for known in slots])
+
+
+_ATOM_KEYS, _SLOT_OF = _slot_table()
+
+
+@dataclass(frozen=True)
+class Structure:
+    """The first model of a file: its R residues of every kind in file order, n of them amino acids with a CA."""
+
+    chain_id: np.ndarray  # (R,) bytes, the author's
+    number: np.ndarray  # (R,) the author's
+    insertion: np.ndarray  # (R,) ASCII insertion code, a space if none
+    name: np.ndarray  # (R,) bytes
+    letter: np.ndarray  # (R,) ASCII amino acid, WATER or LIGAND
+    polymer: Chain  # the amino acids of all chains
+    rows: np.ndarray  # (n,) where they are among the R
+    full_sequences: dict[str, str]  # SEQRES by chain, where the file has it
+    hetero: np.ndarray  # heavy atoms of waters and ligands, with fields row, name, element, xyz
+
+    def chain_ids(self) -> list[str]:
+        """The chains that hold amino acids."""
+        return [name.decode() for name in dict.fromkeys(self.chain_id[self.rows].tolist())]
+
+    def members(self, chain_id: str) -> np.ndarray:
+        """Indices into `polymer` of one chain."""
+        return np.flatnonzero(self.chain_id[self.rows] == chain_id.encode())
+
+    def part(self, members: np.ndarray) -> Chain:
+        """The amino acids at these rising indices."""
+        whole = self.polymer
+        if len(members) == len(self.rows):
+            return whole
+        sequence = letters(codes(whole.sequence)[members])
+        return replace(whole, sequence=sequence, xyz=whole.xyz[members], bfactor=whole.bfactor[members])
+
+    def label(self, row: int) -> str:
+        """A residue as users know it: ARG 91A of chain B."""
+        place = f"{self.name[row].decode()} {self.number[row]}{chr(self.insertion[row]).strip()}"
+        return printable(place + (f" of chain {chain.decode()}" if (chain := self.chain_id[row]) else ""))
+
+
+def read_chain(path: Path, chain_id: str | None = None) -> Chain:
+    """One chain's amino acids: by default the first chain that has any."""
+    structure = read_structure(path, chain_id)
+    present = structure.chain_ids()
+    if chain_id is not None and chain_id not in present:
+        raise TemplateError(f"{path.name} has no protein chain {chain_id!r}, only {', '.join(map(repr, present))}")
+    return structure.part(structure.members(present[0] if chain_id is None else chain_id))
+
+
+def read_structure(path: Path, chain_id: str | None = None) -> Structure:
+    """Read a file, or only one chain of it if it has a chain of that name. Raises TemplateError."""
+    try:
+        content = read_bytes(path, MAX_STRUCTURE_BYTES).removeprefix(b"\xef\xbb\xbf")
+    except InputError as error:
+        raise TemplateError(str(error).replace(str(path), path.name)) from None
+    try:
+        parsed, predicted = _parse_mmcif(content) if _MMCIF.match(content) else _parse_pdb(content)
+        if not len(parsed) or not parsed[0].count_atom_sites():
+            raise TemplateError(f"{path.name} has no atoms; is it a PDB or mmCIF file?")
+        del parsed[1:]
+        names = [chain.name for chain in parsed[0]]
+        if chain_id in names:
+            for index in reversed(range(len(names))):
+                if names[index] != chain_id:
+                    del parsed[0][index]
+        structure = _tabulate(parsed, predicted)
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise TemplateError(f"{path.name} is not valid PDB or mmCIF: {printable(str(error), 120)}") from None
+    if not len(structure.rows):
+        raise TemplateError(f"{path.name} has no amino acids" + (f" in chain {chain_id}" if chain_id in names else ""))
+    return structure
+
+
+def _parse_mmcif(content: bytes) -> tuple[gemmi.Structure, bool]:
+    block = gemmi.cif.read_string(content)[0]
+    return gemmi.make_structure_from_block(block), bool(block.find_values("_ma_qa_metric_local.metric_value"))
+
+
+def _parse_pdb(content: bytes) -> tuple[gemmi.Structure, bool]:
+    if b"\n" not in content:
+        content = content.replace(b"\r", b"\n")
+    content = content.partition(b"\nENDMDL")[0]
+    atom = _FIRST_ATOM.search(content)
+    # Until 1996 every line ended in the entry's id and a line number, where elements and charges are now.
+    width = 72 if atom and atom[0][76:80].strip().isdigit() else 78
+    parsed = gemmi.read_pdb_string(content, max_line_length=width, split_chain_on_ter=True)
+    return parsed, _PREDICTOR.search(content, 0, 2000) is not None
+
+
+@cache
+def _letter_of(name: str) -> str:
+    """The amino acid that a residue is or derives from; "w" for water; "." if it is not known as either."""
+    if name in _LETTERS or name in _WATERS:
+        return _LETTERS.get(name, "w")
+    known = gemmi.find_tabulated_residue(name)
+    return (known.one_letter_code.upper().strip() or "X") if known and known.is_amino_acid() else "."
+
+
+def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
+    atoms = gemmi.FlatStructure(parsed)
+    chain, residue_name, atom_name = map(_words, (atoms.chain_ids, atoms.residue_names, atoms.atom_names))
+    number, insertion, xyz = atoms.resnums, atoms.icodes, atoms.pos
+    same_place = (chain[1:] == chain[:-1]) & (number[1:] == number[:-1]) & (insertion[1:] == insertion[:-1])
+    opens = np.append(True, ~same_place | (residue_name[1:] != residue_name[:-1]))
+    # A second residue type at one position is an alternative to the first.
+    rival = np.append(False, same_place) & (atoms.altlocs != 0)
+    kept = (~rival[opens])[np.cumsum(opens) - 1]
+    opens &= kept
+    first, row = np.flatnonzero(opens), np.cumsum(opens) - 1
+    kept &= np.abs(xyz) @ np.ones(3) < 29_000  # not NaN, nor 9999.999 for an atom that was never placed
+
+    parents = {residue.res_id.name: residue.parent_comp_id for residue in parsed.mod_residues}
+
+    def letter_of(name: str) -> str:
+        return _LETTERS.get(name) or _LETTERS.get(parents.get(name, "")) or _letter_of(name)
+
+    distinct, which = np.unique(residue_name[first], return_inverse=True)
+    names = [name.decode() for name in distinct.view("S8").tolist()]
+    letter = codes("".join(map(letter_of, names)))[which]
+    standard = np.array([name in _LETTERS for name in names])[which]
+
+    key = np.minimum(np.searchsorted(_ATOM_KEYS, atom_name), len(_ATOM_KEYS) - 1)
+    slot = _SLOT_OF[residue_types(letters(letter))[row], key]
+    placed = np.flatnonzero(kept & (_ATOM_KEYS[key] == atom_name) & (slot >= 0))[::-1]  # so the first altloc wins
+    source = np.full((len(first), SLOTS), -1)
+    source[row[placed], slot[placed]] = placed
+    coordinates = np.append(xyz.astype(np.float32), np.full((1, 3), np.nan, np.float32), axis=0)
+
+    plain = standard & (atoms.het_flags[first] != ord("H"))
+    rows = _amino_acids(letter, plain, coordinates[source[:, :3]])
+    letter[rows[letter[rows] == LIGAND]] = ord("X")
+    loose = ~plain & (letter != WATER)
+    loose[rows] = False
+    letter[loose] = LIGAND
+
+    bfactor = np.nan_to_num(atoms.b_iso[source[rows, CA]])
+    resolution = parsed.resolution if parsed.resolution > 0 else np.nan
+    if np.isnan(resolution) and "_exptl.method" not in parsed.info:
+        predicted = predicted or _looks_like_plddt(bfactor, atoms.b_iso[source[rows, C]])
+    if predicted and bfactor.max(initial=0) <= 1:
+        bfactor *= 100
+
+    hetero = np.flatnonzero(kept & ((letter == LIGAND) | (letter == WATER))[row] & (atoms.elements > 1))
+    columns = [row[hetero], atom_name[hetero].view("S8"), atoms.element_names[hetero], xyz[hetero]]
+    full_sequences = {}
+    for part in parsed[0]:
+        entity = parsed.get_entity_of(part.get_polymer()) or parsed.get_entity(part.name)
+        if entity and (residues := entity.full_sequence):
+            sequence = "".join([letter_of(name.partition(",")[0]) for name in residues])
+            full_sequences.setdefault(part.name, sequence.replace(".", "X").replace("w", "X"))
+    return Structure(
+        chain_id=chain[first].view("S8"),
+        number=number[first],
+        insertion=insertion[first].view(np.uint8),
+        name=residue_name[first].view("S8"),
+        letter=letter,
+        polymer=Chain(letters(letter[rows]), coordinates[source[rows]], bfactor, resolution, predicted),
+        rows=rows,
+        full_sequences=full_sequences,
+        hetero=np.rec.fromarrays(columns, dtype=[("row", int), ("name", "S8"), ("element", "S2"), ("xyz", float, 3)]),
+    )
+
+
+def _words(column: np.ndarray) -> np.ndarray:
+    """Eight-byte names as integers, which compare and sort much faster. Bytes beyond ASCII are folded into it."""
+    return np.ascontiguousarray(column).view(np.uint64)[:, 0] & np.uint64(0x7F7F7F7F7F7F7F7F)
+
+
+def _amino_acids(letter: np.ndarray, plain: np.ndarray, backbone: np.ndarray) -> np.ndarray:
+    """Rows of the residues of protein chains. A hetero group is one only if it is linked: free glutamate is not."""
+    has = ~np.isnan(backbone[:, :, 0])
+    rows = np.flatnonzero(has[:, CA] & (letter != WATER) & ((letter != LIGAND) | (has[:, N] & has[:, C])))
+    linked = np.linalg.norm(np.diff(backbone[rows, CA], axis=0), axis=1) < LINKED
+    return rows[plain[rows] | np.append(linked, False)[: len(rows)] | np.append(False, linked)[: len(rows)]]
+
+
+def _looks_like_plddt(of_ca: np.ndarray, of_c: np.ndarray) -> bool:
+    """Predictors that write no header still give themselves away: one value a residue, mostly high, at most 100."""
+    return bool(len(of_ca) and (of_ca == of_c).all() and of_ca.min() < of_ca.max() <= 100 and np.median(of_ca) > 40)

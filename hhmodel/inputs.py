@@ -1,0 +1,43 @@
+"""Any input file to candidates. The content, not the file's name, says what it is."""
+
+import os
+from pathlib import Path
+
+from hhmodel.errors import InputError
+from hhmodel.formats.fasta import read_sequences
+from hhmodel.formats.hhr import Search, is_search, parse_searches, pick_search
+from hhmodel.formats.text import plain_name, read_text
+from hhmodel.options import Options
+from hhmodel.records import Candidates
+from hhmodel.templates.alignment import candidates_from_entries, library_for, read_entries
+from hhmodel.templates.search import candidates_from_search, disagreement
+
+_QUERY_ENDINGS = (".fasta", ".fa", ".fas", ".faa", ".seq", ".a3m")
+
+
+def read_candidates(path: Path, options: Options) -> Candidates:
+    """Read an .hhr, a PIR alignment or aligned FASTA."""
+    text = read_text(path)
+    if is_search(text):
+        search = pick_search(parse_searches(text, path), options.target)
+        query = options.query or _query_beside(path)
+        return candidates_from_search(search, _sequence(query, search) if query and search.hits else None, options)
+    if not text.startswith(">") and "\n>" not in text and not text.lstrip().startswith(">"):
+        raise InputError(f"{path}: neither an HH-suite result (.hhr) nor an alignment (PIR, aligned FASTA)")
+    library = library_for(path, options)
+    return candidates_from_entries(read_entries(path, library, text), path, options, library)
+
+
+def _query_beside(path: Path) -> Path | None:
+    stem = plain_name(path).stem
+    beside = (path.with_name(stem + ending + packing) for ending in _QUERY_ENDINGS for packing in ("", ".gz"))
+    return next((each for each in beside if each != path and os.path.isfile(each)), None)
+
+
+def _sequence(path: Path, search: Search) -> str:
+    """The file's first sequence, or the one that is named as the search's query."""
+    records = read_sequences(path)
+    sequence = next((record for record in records if record.name == search.name), records[0]).sequence
+    if difference := disagreement(search, sequence):
+        raise InputError(f"{path} is not the query of {search.source}: {difference}; give the right one with --query")
+    return sequence
