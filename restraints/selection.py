@@ -52,3 +52,8 @@ def greedy_order(
             best = np.maximum(best, quality[row])
             gain = coverage_gain(quality, aligned, best, greed)
     return accepted
+
+
+def repeats(a: tuple[int, int], b: tuple[int, int]) -> bool:
+    """Whether two ranges, each given by its first and last position, share more than half of their union."""
+    return 2 * (min(a[1], b[1]) - max(a[0], b[0]) + 1) > max(a[1], b[1]) - min(a[0], b[0]) + 1
