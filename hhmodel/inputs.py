@@ -1,6 +1,7 @@
 """Any input file to candidates. The content, not the file's name, says what it is."""
 
 import os
+import re
 from pathlib import Path
 
 from hhmodel.errors import InputError
@@ -10,6 +11,7 @@ from hhmodel.formats.text import plain_name, read_text
 from hhmodel.options import Options
 from hhmodel.records import Candidates
 from hhmodel.templates.alignment import candidates_from_entries, library_for, read_entries
+from hhmodel.templates.library import Library
 from hhmodel.templates.search import candidates_from_search, disagreement
 
 _QUERY_ENDINGS = (".fasta", ".fa", ".fas", ".faa", ".seq", ".a3m")
@@ -19,13 +21,18 @@ def read_candidates(path: Path, options: Options) -> Candidates:
     """Read an .hhr, a PIR alignment or aligned FASTA."""
     text = read_text(path)
     if is_search(text):
-        search = pick_search(parse_searches(text, path), options.target)
-        query = options.query or _query_beside(path)
-        return candidates_from_search(search, _sequence(query, search) if query and search.hits else None, options)
-    if not text.startswith(">") and "\n>" not in text and not text.lstrip().startswith(">"):
+        return candidates_from_results(parse_searches(text, path), options)
+    if not re.search(r"^[ \t]*>", text, re.MULTILINE):
         raise InputError(f"{path}: neither an HH-suite result (.hhr) nor an alignment (PIR, aligned FASTA)")
     library = library_for(path, options)
     return candidates_from_entries(read_entries(path, library, text), path, options, library)
+
+
+def candidates_from_results(searches: list[Search], options: Options, library: Library | None = None) -> Candidates:
+    """The wanted result of an .hhr, with the sequence from --query or from a file beside it."""
+    search = pick_search(searches, options.target)
+    query = options.query or _query_beside(search.source)
+    return candidates_from_search(search, _sequence(query, search) if query and search.hits else None, options, library)
 
 
 def _query_beside(path: Path) -> Path | None:

@@ -76,9 +76,7 @@ def main(folders: list[str]) -> None:
         table[kind] = [layer.tolist() for layer in layers]
         described, posterior = held_out[kind]
         error = evaluate(layers, described)[0] - posterior
-        print(
-            f"{kind}: held-out RMS error {error.std():.3f} (a constant: {posterior.std():.3f}), bias {error.mean():+.3f}"
-        )
+        print(f"{kind}: RMS error {error.std():.3f} (a constant: {posterior.std():.3f}), bias {error.mean():+.3f}")
     TABLE.write_text(json.dumps(table) + "\n")
 
 

@@ -9,6 +9,7 @@ import typer
 
 from hhmodel import __version__
 from hhmodel.cli.build import build
+from hhmodel.cli.hits import hits
 from hhmodel.errors import one_line
 
 _INTERRUPTED = 130
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # formatting with Rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (build,):
+for command in (build, hits):
     app.command()(command)
 
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from hhmodel.errors import InputError
+from hhmodel.errors import InputError, printable
 from hhmodel.formats.hhr import is_search
-from hhmodel.formats.text import printable, read_text
+from hhmodel.formats.text import read_text
 
 _ANNOTATION = re.compile(r"(ss|sa|aa)_(pred|conf|dssp)$|Consensus$")
 _NOT_SEQUENCE = re.compile(r"[^A-Za-z./-]")
@@ -36,7 +36,7 @@ def parse_fasta(text: str, path: Path) -> list[Record]:
     entries: list[tuple[str, list[str]]] = []
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.startswith(">"):
-            entries.append((printable([*line[1:].split(), ""][0], 200), []))
+            entries.append((printable([*line[1:].split(), ""][0][:200]), []))
         elif line and not line.startswith(("#", ";")):
             if not entries:
                 entries.append(("", []))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hhmodel.errors import InputError
+from hhmodel.errors import InputError, printable
 from hhmodel.formats.rows import check_length, codes, is_letter, letters, pair_up, with_estimates
-from hhmodel.formats.text import printable, read_text
+from hhmodel.formats.text import read_text
 from hhmodel.records import Hit
 
 _RESULT = re.compile(r"\n[\0\ufeff]?Query(?: +([^\n]*))?\n+Match_columns +(\d{1,9})")
@@ -114,7 +114,7 @@ def _parse_search(text: str, head: re.Match[str], end: int, path: Path) -> Searc
             hits.append(replace(hit, ss_score=ss_scores.get(number, np.nan)))
     if unshown := len(ss_scores.keys() - {int(mark[1]) for mark in marks}):
         notes.append(f"{unshown} hits in the table of {path.name} have no alignment, and cannot be used.")
-    name = printable([*(head[1] or "").split(), "query"][0], 200)
+    name = printable([*(head[1] or "").split(), "query"][0][:200])
     sequence, consensus, ss_pred = map(letters, known)
     return Search(path, name, sequence, consensus, ss_pred, tuple(hits), tuple(notes))
 
@@ -141,7 +141,7 @@ def _parse_alignment(number: int, lines: list[str]) -> tuple[Hit, _Row, np.ndarr
     query_row, template_row = codes("".join(query.pieces)), codes("".join(template.pieces))
 
     name, _, description = title[1:].strip().replace("\t", " ").partition(" ")
-    hit, columns = pair_up(number, printable(name, 200), query_row, template_row)
+    hit, columns = pair_up(number, printable(name[:200]), query_row, template_row)
     # The profiles may match in columns where either sequence has a gap, so count columns on the consensus lines.
     profiles = tracks["Q Consensus"], tracks["T Consensus"]
     if all((row != _BLANK).all() for row in profiles):
@@ -151,7 +151,7 @@ def _parse_alignment(number: int, lines: list[str]) -> tuple[Hit, _Row, np.ndarr
     digits = tracks["Confidence"][columns] - np.float32(ord("0"))
     hit = replace(
         hit,
-        description=printable(description.strip(), 500),
+        description=printable(description.strip()[:500]),
         template_start=template.start + hit.template_start,
         query_index=query.start + hit.query_index,
         reliability=(digits + np.float32(0.5)) / np.float32(10),

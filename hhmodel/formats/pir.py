@@ -4,8 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from hhmodel.errors import InputError
-from hhmodel.formats.text import printable
+from hhmodel.errors import InputError, printable
 
 _HEADER = re.compile(r">[PF]1;", re.IGNORECASE)
 _COMMENTS = ("C;", "R;", "c;", "r;", "#")
@@ -47,13 +46,13 @@ def _parse_entry(lines: list[tuple[int, str]], path: Path) -> Entry:
     (number, header), *rest = lines
     if not _HEADER.match(header) or not header[4:].split():
         raise InputError(f"{path}, line {number}: an entry must start with '>P1;' and its code")
-    code = printable(header[4:].split()[0], 200)
+    code = printable(header[4:].split()[0][:200])
     # The second line may be blank, or a description without fields.
     described = bool(rest) and (":" in rest[0][1] or (rest[0][0] == number + 1 and "*" not in rest[0][1]))
     fields = [field.strip() for field in rest.pop(0)[1].split(":")] if described else []
     if len(fields) == 1 and not _NOT_SEQUENCE.search(fields[0].upper()) and fields[0].lower() != "sequence":
         raise InputError(f"{path}, line {number + 1}: {code} lacks its line of fields, such as 'sequence:::::::::'")
-    kind, file, first, first_chain, last, last_chain, name = (printable(f, 500) for f in [*fields, *[""] * 7][:7])
+    kind, file, first, first_chain, last, last_chain, name = (printable(f[:500]) for f in [*fields, *[""] * 7][:7])
 
     row, star, after = "".join("".join(line.split()) for _, line in rest).partition("*")
     if not star:

@@ -1,5 +1,6 @@
 """Gapped rows of an alignment, as byte arrays, and the Hit that two of them make."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -65,8 +66,36 @@ def with_estimates(hit: Hit, query: np.ndarray, template: np.ndarray) -> Hit:
     return hit
 
 
+def without_posteriors(hit: Hit, query_sequence: str) -> Hit:
+    """The hit as it would be read from a file with no Confidence lines and no Sum_probs."""
+    pair = codes(query_sequence)[hit.query_index], codes(hit.template_sequence)[hit.template_index]
+    return with_estimates(replace(hit, has_posteriors=False, sum_probs=np.nan), *pair)
+
+
 def hit_from_rows(number: int, name: str, query_row: str, template_row: str) -> Hit:
     """The hit that two gapped rows of equal length describe. Anything but a letter counts as a gap."""
     query, template = codes(query_row), codes(template_row)
     hit, columns = pair_up(number, name, query, template)
     return with_estimates(hit, query[columns], template[columns])
+
+
+def merge_rows(query: str, templates: Sequence[tuple[str, np.ndarray]]) -> list[str]:
+    """Gapped rows of the query and of each (sequence, rising index into it of each query residue or -1).
+
+    A template runs from its first to its last aligned residue. Its inserts get columns of their own.
+    """
+    aligned = [np.flatnonzero(position >= 0) for _, position in templates]
+    inserts = np.zeros((len(templates), len(query)), np.int64)  # in front of each query residue
+    for counts, (_, position), where in zip(inserts, templates, aligned, strict=True):
+        counts[where[1:]] = np.diff(position[where]) - 1
+    column = np.cumsum(inserts.sum(axis=0) + 1) - 1
+    rows = np.full((1 + len(templates), column[-1] + 1), ord("-"), np.uint8)
+    rows[0, column] = codes(query)
+    end = column.copy()  # where the next template's inserts end
+    for row, counts, (sequence, position), where in zip(rows[1:], inserts, templates, aligned, strict=True):
+        residues = np.arange(position[where[0]], position[where[-1]] + 1)
+        following = where[np.searchsorted(position[where], residues)]
+        distance = position[following] - residues
+        row[np.where(distance, end[following] - distance, column[following])] = codes(sequence)[residues]
+        end -= counts
+    return [letters(row) for row in rows]

@@ -1,6 +1,8 @@
 """PDB and mmCIF coordinates as arrays. gemmi parses; everything after that works on whole columns."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -9,9 +11,9 @@ import gemmi
 import numpy as np
 
 from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, RESIDUE_NAMES, SLOTS, C, N, residue_types
-from hhmodel.errors import InputError, TemplateError
+from hhmodel.errors import InputError, TemplateError, printable
 from hhmodel.formats.rows import codes, letters
-from hhmodel.formats.text import printable, read_bytes
+from hhmodel.formats.text import read_bytes
 from hhmodel.records import Chain
 
 MAX_STRUCTURE_BYTES = 500 * 2**20  # unpacked; the largest wwPDB entries have about 350 MB
@@ -27,6 +29,7 @@ _WATERS = {"HOH", "DOD", "WAT", "H2O", "SOL", "TIP", "TIP3"}
 _ATOM_ALIASES = {"O": ("OT1", "OC1", "O1"), "SD": ("SE",), "SG": ("SE",)}
 
 _MMCIF = re.compile(rb"(?:\s|#[^\n]*\n)*+data_", re.IGNORECASE)
+_RESOLUTION_TAGS = ("_refine.ls_d_res_high", "_em_3d_reconstruction.resolution", "_reflns.d_resolution_high")
 _FIRST_ATOM = re.compile(rb"^(?:ATOM  |HETATM).*", re.MULTILINE)
 _PREDICTOR = re.compile(rb"^TITLE.{0,80}(?:ALPHAFOLD|ESMFOLD).{0,80}PREDICTION", re.MULTILINE)
 
@@ -76,9 +79,13 @@ class Structure:
         sequence = letters(codes(whole.sequence)[members])
         return replace(whole, sequence=sequence, xyz=whole.xyz[members], bfactor=whole.bfactor[members])
 
+    def author_number(self, row: int) -> str:
+        """A residue's number with its insertion code."""
+        return f"{self.number[row]}{chr(self.insertion[row])}".strip()
+
     def label(self, row: int) -> str:
         """A residue as users know it: ARG 91A of chain B."""
-        place = f"{self.name[row].decode()} {self.number[row]}{chr(self.insertion[row]).strip()}"
+        place = f"{self.name[row].decode()} {self.author_number(row)}"
         return printable(place + (f" of chain {chain.decode()}" if (chain := self.chain_id[row]) else ""))
 
 
@@ -93,31 +100,47 @@ def read_chain(path: Path, chain_id: str | None = None) -> Chain:
 
 def read_structure(path: Path, chain_id: str | None = None) -> Structure:
     """Read a file, or only one chain of it if it has a chain of that name. Raises TemplateError."""
-    try:
-        content = read_bytes(path, MAX_STRUCTURE_BYTES).removeprefix(b"\xef\xbb\xbf")
-    except InputError as error:
-        raise TemplateError(str(error).replace(str(path), path.name)) from None
-    try:
-        parsed, predicted = _parse_mmcif(content) if _MMCIF.match(content) else _parse_pdb(content)
-        if not len(parsed) or not parsed[0].count_atom_sites():
-            raise TemplateError(f"{path.name} has no atoms; is it a PDB or mmCIF file?")
-        del parsed[1:]
-        names = [chain.name for chain in parsed[0]]
-        if chain_id in names:
-            for index in reversed(range(len(names))):
-                if names[index] != chain_id:
-                    del parsed[0][index]
+    parsed, predicted = parse_structure(path)
+    names = [chain.name for chain in parsed[0]]
+    if chain_id in names:
+        for index in reversed(range(len(names))):
+            if names[index] != chain_id:
+                del parsed[0][index]
+    with _parsing(path):
         structure = _tabulate(parsed, predicted)
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise TemplateError(f"{path.name} is not valid PDB or mmCIF: {printable(str(error), 120)}") from None
     if not len(structure.rows):
         raise TemplateError(f"{path.name} has no amino acids" + (f" in chain {chain_id}" if chain_id in names else ""))
     return structure
 
 
+def parse_structure(path: Path) -> tuple[gemmi.Structure, bool]:
+    """The first model, with the file's own names and order, and whether the header says that it is a prediction."""
+    try:
+        content = read_bytes(path, MAX_STRUCTURE_BYTES).removeprefix(b"\xef\xbb\xbf")
+    except InputError as error:
+        raise TemplateError(str(error).replace(str(path), path.name)) from None
+    with _parsing(path):
+        parsed, predicted = _parse_mmcif(content) if _MMCIF.match(content) else _parse_pdb(content)
+    if not len(parsed) or not parsed[0].count_atom_sites():
+        raise TemplateError(f"{path.name} has no atoms; is it a PDB or mmCIF file?")
+    del parsed[1:]
+    return parsed, predicted
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise TemplateError(f"{path.name} is not valid PDB or mmCIF: {printable(str(error)[:120])}") from None
+
+
 def _parse_mmcif(content: bytes) -> tuple[gemmi.Structure, bool]:
     block = gemmi.cif.read_string(content)[0]
-    return gemmi.make_structure_from_block(block), bool(block.find_values("_ma_qa_metric_local.metric_value"))
+    parsed = gemmi.make_structure_from_block(block)
+    stated = (gemmi.cif.as_number(value) for tag in _RESOLUTION_TAGS for value in block.find_values(tag))
+    parsed.resolution = next((value for value in stated if value > 0), 0.0)
+    return parsed, bool(block.find_values("_ma_qa_metric_local.metric_value"))
 
 
 def _parse_pdb(content: bytes) -> tuple[gemmi.Structure, bool]:
@@ -179,7 +202,7 @@ def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
 
     bfactor = np.nan_to_num(atoms.b_iso[source[rows, CA]])
     resolution = parsed.resolution if parsed.resolution > 0 else np.nan
-    if np.isnan(resolution) and "_exptl.method" not in parsed.info:
+    if np.isnan(resolution) and "THEORETICAL" in dict(parsed.info).get("_exptl.method", "THEORETICAL"):
         predicted = predicted or _looks_like_plddt(bfactor, atoms.b_iso[source[rows, C]])
     if predicted and bfactor.max(initial=0) <= 1:
         bfactor *= 100

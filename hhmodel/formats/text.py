@@ -40,8 +40,3 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 def plain_name(path: Path) -> Path:
     """The path without a final .gz."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
-
-
-def printable(text: str, width: int = 60) -> str:
-    """Text from a file, cut and cleaned so that it is safe on one line of a terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text[:width])

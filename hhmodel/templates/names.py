@@ -45,9 +45,9 @@ def wanted_hits(hits: Sequence[Hit], options: Options, source: Path) -> tuple[tu
     """The hits that --hits and --exclude leave, and notes for the user."""
     if absent := sorted(set(options.hits) - {hit.number for hit in hits}):
         raise InputError(f"{source}: no alignment has the number {absent[0]}; `hhmodel hits` lists them")
-    excluded = {name: {hit.number for hit in hits if is_named(hit.name, name)} for name in options.exclude}
+    excluded = {name: {id(hit) for hit in hits if is_named(hit.name, name)} for name in options.exclude}
     unwanted = set().union(*excluded.values())
-    kept = tuple(hit for hit in hits if hit.number not in unwanted and (not options.hits or hit.number in options.hits))
+    kept = tuple(hit for hit in hits if id(hit) not in unwanted and (not options.hits or hit.number in options.hits))
     if hits and not kept:
         raise InputError(f"{source}: --exclude leaves no template")
-    return kept, tuple(f"--exclude {name} matches no hit." for name, numbers in excluded.items() if not numbers)
+    return kept, tuple(f"--exclude {name} matches no hit." for name, found in excluded.items() if not found)

@@ -28,7 +28,7 @@ def align_to_chain(sequence: np.ndarray, observed: np.ndarray, broken: np.ndarra
         diagonal, best[0], unlisted = best[0], _AT_BREAK, -np.inf
         for j in range(1, n + 1):
             a, b = sequence[i - 1], observed[j - 1]
-            score = _WILDCARD if a == _UNKNOWN or b == _UNKNOWN else _MATCH if a == b else _MISMATCH  # noqa: SIM109
+            score = _WILDCARD if a == _UNKNOWN or b == _UNKNOWN else _MATCH if a == b else _MISMATCH
             score += diagonal + _DRIFT * abs(j - i - expected)
             step, goes_on = _PAIR, 0
             opened = best[j] + (_AT_BREAK if broken[j] else _OPEN)
