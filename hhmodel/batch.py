@@ -21,6 +21,7 @@ from hhmodel.output import (
     finished_report,
     names_a_model,
     save,
+    will_search,
 )
 from hhmodel.workers import Cluster, LocalWorker, available_cores
 
@@ -50,6 +51,10 @@ def run_batch(
 ) -> Generator[Outcome, None, None]:
     """Yield each input's outcome as it ends. Only a fault of the whole batch, such as a full disk, raises."""
     places = _places(inputs, output, options, format)
+    if options.db and not scheduler:
+        from hhmodel.search import check_installation
+
+        check_installation(options)
     tasks: Tasks = {}
     fingerprints = {}
     for path, place in places.items():
@@ -58,8 +63,8 @@ def run_batch(
             if not force and (report := finished_report(place, fingerprints[path])):
                 yield Outcome(path, place.path, report, reused=True)
                 continue
-            check_free(place, options.models, options.db is not None)
-            tasks[path] = partial(_build, path.absolute(), options, place.format)
+            check_free(place, options.models, will_search(path, options))
+            tasks[path] = partial(_build, path.absolute(), options, place.format, place.search.absolute())
         except (HHModelError, OSError) as error:
             yield Outcome(path, error=one_line(error))
     if not tasks:
@@ -88,10 +93,10 @@ def _places(inputs: list[Path], output: Path, options: Options, format: ModelFor
     return places
 
 
-def _build(path: Path, options: Options, format: ModelFormat) -> Rendered:
+def _build(path: Path, options: Options, format: ModelFormat, search_file: Path) -> Rendered:
     from hhmodel.pipeline import run
 
-    return run(path, options).render(format)
+    return run(path, options, search_file).render(format)
 
 
 def _on_this_machine(tasks: Tasks, jobs: int) -> Answers:

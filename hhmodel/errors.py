@@ -4,7 +4,11 @@ from hhmodel.restraints.errors import HHModelError as HHModelError
 
 
 class InputError(HHModelError, ValueError):
-    """A file or an option is wrong, or beyond a stated limit."""
+    """A file or an option is wrong."""
+
+
+class TooLargeError(InputError):
+    """An input is beyond a stated limit of size."""
 
 
 class TemplateError(HHModelError):

@@ -16,6 +16,8 @@ import numba.core.event
 import numpy as np
 
 from hhmodel.chemistry import CA
+from hhmodel.files import write_atomically
+from hhmodel.formats.text import read_text
 from hhmodel.guide import Guide, make_guide
 from hhmodel.inputs import read_candidates
 from hhmodel.options import ModelFormat, Options
@@ -23,6 +25,7 @@ from hhmodel.output import Rendered, destination, save
 from hhmodel.records import Candidates, Model, Problem
 from hhmodel.report import make_report, remarks
 from hhmodel.restraints.confidence import confidence
+from hhmodel.search import is_searchable, search
 
 
 @dataclass(frozen=True)
@@ -76,22 +79,26 @@ class Stages:
         self.seconds[name] = time.perf_counter() - start
 
 
-def run(path: Path, options: Options) -> Result:
-    """Search if there is a database, then read, choose templates, build and rank."""
+def run(path: Path, options: Options, search_file: Path | None = None) -> Result:
+    """Search if need be, then read, choose templates, build and rank. See `read` for `search_file`."""
     stages = Stages()
-    if not options.db:
+    candidates, hhr = read(path, options, search_file, stages)
+    return replace(model_candidates(candidates, options, path.name, stages), search=hhr)
+
+
+def read(path: Path, options: Options, search_file: Path | None, stages: Stages) -> tuple[Candidates, str | None]:
+    """The candidates and, if the input was searched, the .hhr. That is saved at once: it outlasts a later failure."""
+    if not (options.db and is_searchable(read_text(path))):
         with stages("reading"):
-            candidates = read_candidates(path, options)
-        return model_candidates(candidates, options, path.name, stages)
-
-    from hhmodel.search import search
-
+            return read_candidates(path, options), None
     with TemporaryDirectory(prefix="hhmodel-") as folder:
         with stages("searching"):
-            hhr = search(path, options, Path(folder))
+            hhr, query = search(path, options, Path(folder), _threads())
+        text = read_text(hhr)
+        if search_file:
+            write_atomically(search_file, text)
         with stages("reading"):
-            candidates = read_candidates(hhr, options)
-        return replace(model_candidates(candidates, options, path.name, stages), search=hhr.read_text(errors="replace"))
+            return read_candidates(search_file or hhr, replace(options, query=options.query or query)), text
 
 
 def model_candidates(candidates: Candidates, options: Options, name: str, stages: Stages | None = None) -> Result:
@@ -138,7 +145,7 @@ def build_models(problem: Problem, guide: Guide, options: Options) -> list[Model
         return replace(model, details={"seed": seed, **model.details})
 
     seeds = range(options.seed, options.seed + options.models)
-    threads = min(options.models, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    threads = min(options.models, _threads())
     if threads == 1:
         return [seeded(seed) for seed in seeds]
     with ThreadPoolExecutor(threads) as pool:
@@ -150,6 +157,11 @@ def rank(models: list[Model], guide: Guide) -> tuple[Model, ...]:
     scores = [confidence(guide.prediction, model.xyz[:, CA]) for model in models]
     order = np.argsort([-score.mean() for score in scores], kind="stable")
     return tuple(replace(models[index], confidence=scores[index]) for index in order)
+
+
+def _threads() -> int:
+    """All the cores that this process may use, unless NUMBA_NUM_THREADS says otherwise, as it does in a worker."""
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 class _CompileNotice(numba.core.event.Listener):

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -16,6 +17,7 @@ Value = TypeVar("Value")
 
 THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _POLL_SECONDS = 0.2
+_CONNECT_SECONDS = 10
 
 
 class WorkerDiedError(HHModelError):
@@ -106,14 +108,19 @@ class Cluster:
     """A dask.distributed cluster, whose workers have hhmodel installed and see the same files as we do."""
 
     def __init__(self, address: str) -> None:
+        self.address = address
+        self._reconnecting = threading.Lock()
+        self._connect()
+
+    def _connect(self) -> None:
         try:
             from distributed import Client
         except ImportError:
             raise MissingProgramError('--scheduler needs Dask: in the checkout, pip install ".[cluster]"') from None
         try:
-            self.client = Client(address, timeout=10, set_as_default=False)
+            self.client = Client(self.address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise HHModelError(f"--scheduler {address}: no Dask scheduler answers there") from error
+            raise HHModelError(f"--scheduler {self.address}: no Dask scheduler answers there") from error
 
     def threads(self) -> int:
         return sum(self.client.nthreads().values())
@@ -133,6 +140,12 @@ class Cluster:
             raise WorkerDiedError("the connection to the Dask scheduler was lost") from None
 
     def run(self, task: Callable[[], Value], check: Callable[[], None]) -> Value:
+        while self.client.status != "running":  # the scheduler went away: wait until it is back
+            check()
+            time.sleep(_POLL_SECONDS)
+            with self._reconnecting, suppress(HHModelError):
+                if self.client.status == "closed":
+                    self._connect()
         future = self.submit(task)
         try:
             while True:

@@ -93,10 +93,10 @@ def build(
 def _build_one(
     source: Path, output: Path, options: Options, format: ModelFormat | None, jobs: int | None, plot: Path | None
 ) -> None:
-    from hhmodel.output import check_free, destination, fingerprint, save
+    from hhmodel.output import check_free, destination, fingerprint, save, will_search
 
     place = destination(source, output, format)
-    check_free(place, options.models, options.db is not None)
+    check_free(place, options.models, will_search(source, options))
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{plot}: a plot is a .png, .svg or .pdf file")
     if jobs:
@@ -105,7 +105,7 @@ def _build_one(
 
     from hhmodel.pipeline import run
 
-    result = run(source, options)
+    result = run(source, options, place.search)
     files = save(result.render(place.format), place, mark)
     _summarise(result.report, files, place.report)
     if plot:
