@@ -16,6 +16,7 @@ class Evidence:
     aligned: np.ndarray  # (K, L) bool: the alignment pairs them. Elsewhere xyz may continue its ends, as a guess
     reliability: np.ndarray  # (K, L) float32 probability of a right alignment; 0 where not aligned
     similarity: np.ndarray  # (K,) bits per aligned pair
+    probability: np.ndarray  # (K,) that the template is a homologue; 1 if the user gave it
     weights: np.ndarray  # (K,) tree weights
     template_types: np.ndarray  # (K, L) int64, 20 where position is -1
     torsions: np.ndarray  # (K, L, 3) float32 φ, ψ and the preceding ω in the template, radians, NaN if unknown

@@ -1,0 +1,61 @@
+"""Predict with the joint network."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hhmodel.restraints import joint_inputs, joint_pairs
+from hhmodel.restraints.evidence import Evidence
+from hhmodel.restraints.joint_pairs import SLOTS, Sketch
+from hhmodel.restraints.runtime import run_network
+from hhmodel.restraints.terms import Mixtures
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What the joint network expects of the query's structure."""
+
+    mixtures: Mixtures  # one term for each pair
+    trust: np.ndarray  # (K, L) log weight of each template at each residue; compare only within one residue
+    basin_weights: np.ndarray  # (L, B) shares of a mixture of von Mises densities over φ and ψ
+    basin_centres: np.ndarray  # (L, B, 2) radians
+    basin_sharpness: np.ndarray  # (L, B, 2) κ
+    cis: np.ndarray  # (L,) probability that the peptide before the residue is cis
+    chi: np.ndarray  # (L, 4, 3, 6) probability of each bin of each χ, given the well of the χ before (χ1: well 0)
+
+
+def prepare(evidence: Evidence) -> tuple[Sketch, np.ndarray, np.ndarray]:
+    """The sketched templates, each residue's neighbours, and the (A, 2) atom pairs that are worth restraining."""
+    sketched = joint_pairs.sketch(evidence)
+    pairs = joint_pairs.residue_pairs(sketched, evidence.chain)
+    typical = joint_inputs.typical_distances(sketched, pairs, evidence.chain)
+    atoms = [
+        joint_pairs.backbone_pairs(pairs, typical, joint_inputs.has_cb(evidence.types)),
+        joint_pairs.side_chain_pairs(evidence, sketched.prior),
+    ]
+    return sketched, joint_inputs.nearest(pairs, typical, len(evidence.types)), np.concatenate(atoms)
+
+
+def predict(evidence: Evidence, networks: Path | None = None, atoms: np.ndarray | None = None) -> Prediction:
+    """Mixtures for the network's own choice of pairs, or for those of (P, 2) atoms that some template aligns."""
+    sketched, neighbours, own = prepare(evidence)
+    if atoms is None:
+        atoms, rows = own, np.arange(len(own))
+    else:
+        known = (~np.isnan(evidence.xyz[..., 0]) & evidence.aligned[..., None]).reshape(len(evidence.xyz), -1)
+        apart = atoms[:, 0] // SLOTS != atoms[:, 1] // SLOTS
+        rows = np.flatnonzero((known[:, atoms[:, 0]] & known[:, atoms[:, 1]]).any(0) & apart)
+    # One pair more, so that the network never gets none
+    asked = np.concatenate([np.sort(atoms[rows], axis=1), [[0, 1]]])
+    inputs = joint_inputs.residue_inputs(evidence, sketched, neighbours)
+    out = run_network(networks, "joint", **inputs, **joint_inputs.pair_inputs(evidence, sketched, asked))
+    return Prediction(
+        mixtures=Mixtures(atoms, rows, np.ones(len(rows), np.float32), *np.ascontiguousarray(out["mixtures"][:-1].T)),
+        trust=out["trust"].T + inputs["absent"].T,
+        basin_weights=np.exp(out["basin_logits"]),
+        basin_centres=np.arctan2(out["basin_angles"][..., 1], out["basin_angles"][..., 0]),
+        basin_sharpness=out["basin_sharpness"],
+        cis=1 / (1 + np.exp(-out["cis_logit"].astype(float))),
+        chi=np.exp(out["chi_logits"]),
+    )
