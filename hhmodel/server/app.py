@@ -210,7 +210,7 @@ def delete(job: Found, jobs: Jobs) -> None:
 
 def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        detail = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors()[:5])
+        detail = "; ".join(f"{problem['loc'][:2][-1]}: {problem['msg']}" for problem in error.errors()[:5])
         return JSONResponse({"detail": printable(detail)[:500]}, 422)
     jobs = _runner(request)
     content = {"detail": without_folders(one_line(error), jobs.store.root, jobs.settings)}

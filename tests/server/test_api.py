@@ -1,0 +1,175 @@
+import gzip
+import re
+import stat
+
+import gemmi
+import httpx
+import pytest
+
+import hhmodel
+from hhmodel.data import EXAMPLE
+from hhmodel.formats.fasta import read_sequences
+from hhmodel.formats.structure import read_chain
+
+HHR = (EXAMPLE / "query.hhr").read_text()
+SEQUENCE = read_sequences(EXAMPLE / "query.fasta")[0].sequence
+TEMPLATE = EXAMPLE / "templates" / "1ez4_A.pdb.gz"
+OWN_TEMPLATE = [("templates", ("mine.pdb.gz", TEMPLATE.read_bytes()))]
+
+
+def pir(file):
+    piece = read_chain(TEMPLATE).sequence[:50]
+    return f">P1;t\nstructureX:{file}:FIRST:A:+50:A::::\n{piece}*\n>P1;q\nsequence:::::::::\n{piece}*\n"
+
+
+def atoms(pdb):
+    return [line for line in pdb.splitlines() if line.startswith("ATOM")]
+
+
+@pytest.fixture(scope="module")
+def job(server):
+    job = server.submit(server.http.get("example").content)
+    assert server.ended(job)["status"] == "done"
+    return job
+
+
+def test_the_example_gives_the_model_that_python_gives(server, job):
+    local = hhmodel.build(EXAMPLE / "query.hhr", EXAMPLE / "templates")
+    assert atoms(server.http.get(f"jobs/{job}/model.pdb").text) == atoms(local.text())
+    assert server.state(job)["report"]["templates"] == local.report["templates"]
+    block = gemmi.cif.read_string(server.http.get(f"jobs/{job}/model.cif").text).sole_block()
+    assert len(block.find_values("_atom_site.id")) == len(atoms(local.text()))
+
+
+def test_hits_come_with_the_alignments_of_the_file(server, job):
+    hits = server.http.get(f"jobs/{job}/hits").json()["hits"]
+    for hit, text in zip(hits, HHR.split("\nNo ")[1:], strict=True):
+        for row, label in (("query_row", "Q 1ldn_A"), ("template_row", f"T {hit['name']}")):
+            shown = "".join(re.findall(rf"^{label} +\d+ (\S+)", text, re.MULTILINE))
+            assert hit[row].replace("-", "") == shown.replace("-", "").upper()
+        pairs = [(a, b) for a, b in zip(hit["query_row"], hit["template_row"], strict=True) if "-" not in (a, b)]
+        assert len(pairs) == int(re.search(r"Aligned_cols=(\d+)", text)[1])
+        assert sum(a == b for a, b in pairs) == round(hit["identity"] * len(pairs))
+
+
+def test_rebuilding_uses_the_named_hits_and_still_lists_all(server, job):
+    second = server.http.post(f"jobs/{job}/rebuild", data={"hits": "3,6"}).json()["id"]
+    assert {row["number"] for row in server.ended(second)["report"]["templates"]} == {3, 6}
+    assert len(server.http.get(f"jobs/{second}/hits").json()["hits"]) == 6
+
+
+def test_an_alignment_with_its_own_template_and_two_models(server):
+    job = server.submit(pir("mine"), "my alignment.ali", OWN_TEMPLATE, models=2, seed=7)
+    report = server.ended(job)["report"]
+    assert [row["file"] for row in report["templates"]] == ["mine.pdb.gz"]
+    assert {model["seed"] for model in report["models"]} == {7, 8}
+    assert [server.http.get(f"jobs/{job}/model.pdb?rank={rank}").status_code for rank in (1, 2, 3)] == [200, 200, 404]
+
+    assert server.http.post(f"jobs/{job}/cancel").status_code == 409
+    assert server.http.delete(f"jobs/{job}").status_code == 204
+    assert server.http.get(f"jobs/{job}").status_code == 404
+    assert not (server.data / "jobs" / job).exists()
+
+
+def test_a_sequence_is_searched_once(searching_server, database):
+    server = searching_server
+    job = server.submit(SEQUENCE[:80].lower(), "pasted")
+    state = server.ended(job)
+    assert state["report"]["query"]["sequence"] == SEQUENCE[:80]
+    hhr = server.http.get(f"jobs/{job}/search.hhr").text
+    assert "Match_columns 80" in hhr
+    assert str(database.parent) not in hhr + str(state)
+
+    again = server.ended(server.http.post(f"jobs/{job}/rebuild", data={"hits": "2"}).json()["id"])["report"]
+    assert again["query"]["sequence"] == SEQUENCE[:80]
+    assert "searching" not in again["timings"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ({"content": b""}, 422, "query.hhr: the file is empty"),
+        ({"content": "<html>"}, 422, "not an amino acid"),
+        ({"content": SEQUENCE}, 422, "no database"),
+        ({"content": ">long\n" + "ACDEF" * 1001}, 413, "limit of 5000"),
+        ({"content": HHR.replace("Match_columns 316", "Match_columns 5001")}, 413, "limit of 5000"),
+        ({"content": b"A" * 1_100_000}, 413, "limit of 1 MB"),
+        ({"files": [("templates", (f"{n}.pdb.gz", gzip.compress(bytes(2**21)))) for n in "ab"]}, 413, "limit of 4 MB"),
+        ({"files": [("templates", (f"{n}.pdb", b"END")) for n in range(201)]}, 413, "limit of 200"),
+        ({"files": [("query", ("q.fasta", HHR))]}, 422, "not a sequence"),
+        ({"models": 21}, 413, "limit of 20"),
+        ({"models": 0}, 422, "--models"),
+        ({"hits": "1;2"}, 422, "--hits"),
+        ({"select": "worst"}, 422, "select"),
+        ({"networks": "/"}, 422, "networks"),
+        ({"templates": "/"}, 422, "templates"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals_name_the_cause_and_leave_nothing(server, arguments, status, cause):
+    before = set((server.data / "jobs").iterdir())
+    response = server.post(**arguments)
+    assert (response.status_code, cause in response.json()["detail"]) == (status, True), response.text
+    assert str(server.data) not in response.text
+    assert set((server.data / "jobs").iterdir()) == before
+
+
+def test_an_upload_that_hides_its_length_is_cut_off(server):
+    head = b'--x\r\nContent-Disposition: form-data; name="input"; filename="a"\r\n\r\n'
+    body = iter([head, b"A" * 1_100_000, b"\r\n--x--\r\n"])
+    response = server.http.post("jobs", content=body, headers={"Content-Type": "multipart/form-data; boundary=x"})
+    assert response.status_code == 413
+
+
+def test_names_in_an_upload_reach_no_file_outside_the_job(server, job, tmp_path):
+    outside = tmp_path / "secret.pdb.gz"
+    outside.write_bytes(TEMPLATE.read_bytes())
+    for name in (outside, "../" * 20 + str(outside), f"../../{job}/templates/{TEMPLATE.name}"):
+        for content in (pir(name), re.sub(r"(?m)^>.*", f">{name}", HHR)):
+            state = server.ended(server.submit(content, files=[("templates", ("other.pdb", b"END"))]))
+            assert state["status"] == "failed"
+            assert str(server.data) not in state["error"]
+
+    escaping = server.submit(pir("mine"), f"../../../../../..{tmp_path}/written", OWN_TEMPLATE)
+    assert server.ended(escaping)["name"] == "written"
+    assert list(tmp_path.iterdir()) == [outside]
+
+
+def test_jobs_cannot_be_listed_or_guessed(server, job):
+    assert re.fullmatch(r"[0-9a-f]{32}", job)
+    assert server.http.get("jobs").status_code == 405
+    for other in ("1", job[:-1], "%25", "..%2Fjobs.sqlite", f"{job}/input/query.hhr"):
+        assert server.http.get(f"jobs/{other}").status_code == 404
+    assert stat.S_IMODE((server.data / "jobs").stat().st_mode) == 0o700
+    assert str(server.data) not in str(server.state(job)) + server.http.get(f"jobs/{job}/model.cif").text
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Origin": "https://other.example"},
+        {"Origin": "null"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Sec-Fetch-Site": "cross-site"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Host": "rebound.example", "Sec-Fetch-Site": "same-origin"},
+    ],
+)
+def test_other_sites_can_neither_submit_nor_read(server, job, headers):
+    assert server.http.post("jobs", files={"input": HHR.encode()}, headers=headers).status_code == 403
+    assert server.http.get(f"jobs/{job}", headers=headers).status_code == 403
+    assert server.http.get(f"jobs/{job}", headers={"Origin": server.address.rstrip("/")}).status_code == 200
+
+
+def test_the_token_guards_jobs_but_not_health(searching_server):
+    for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode("latin-1")}):
+        with httpx.Client(base_url=searching_server.address, headers=headers, trust_env=False) as stranger:
+            assert stranger.post("api/jobs", files={"input": HHR.encode()}).status_code == 401
+            assert stranger.get("api/jobs/" + "0" * 32).status_code == 401
+            assert stranger.get("api/health").json()["status"] == "ok"
+
+
+def test_openapi_describes_the_upload(server):
+    paths = server.http.get(server.address + "openapi.json").json()["paths"]
+    assert "multipart/form-data" in paths["/api/jobs"]["post"]["requestBody"]["content"]
+    assert "/api/jobs/{job_id}/model.cif" in paths
