@@ -5,6 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+# The inputs of the network that predicts a hit's TM-score, each of about unit size and 0 where it is unknown
+HIT_FEATURES = (
+    *("coverage", "sum_probs", "reliability", "length", "columns", "gaps", "identity", "similarity", "has_posteriors"),
+    *("has_score", "score", "score_per_column", "probability", "has_ss_score", "ss_score"),
+    *("has_resolution", "resolution"),
+)
+
 
 @dataclass(frozen=True)
 class Greed:

@@ -1,16 +1,28 @@
 """Choose the templates of a model, and weigh them."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
 
-from hhmodel.chemistry import CA
-from hhmodel.errors import TemplateError
-from hhmodel.geometry.superposition import MIN_SHARED, tm_fit
-from hhmodel.records import Hit, Query, Skipped, Template
+from hhmodel.errors import InputError, TemplateError
+from hhmodel.options import Options, RestraintRule
+from hhmodel.records import Candidates, Hit, Problem, Query, Skipped, Template
 from hhmodel.restraints.selection import Greed, greedy_order, repeats
 from hhmodel.restraints.tree import tree_distance, tree_weights
+from hhmodel.templates.tm_score import hit_features, mutual_tm, predict_tm
+
+GREED: dict[RestraintRule, Greed] = {
+    "gaussian": Greed(alpha=1.0, beta=0.95, limit=8),
+    "mixture": Greed(alpha=1.0, beta=0.95, limit=8),
+    "joint": Greed(alpha=1.0, beta=0.5, limit=24),
+}
+CONSIDERED = 100  # hits, from the first usable one on
+MAX_TEMPLATES = 200  # that a user may ask for at once
+# The paper's baseline: how many templates, how near the best predicted TM-score, how like the first and each other
+SIMPLE_LIMIT, SIMPLE_SHARE, SIMPLE_TO_FIRST, SIMPLE_MUTUAL = 10, 0.9, 0.7, 0.8
 
 
 class Loader:
@@ -28,6 +40,83 @@ class Loader:
             except TemplateError as error:
                 self.skipped[id(hit)] = Skipped(hit.number, hit.name, str(error))
         return self.loaded.get(id(hit))
+
+    def all(self, hits: Sequence[Hit]) -> list[Template]:
+        return [template for hit in hits if (template := self(hit))]
+
+
+def choose(candidates: Candidates, options: Options) -> Problem:
+    """The templates by options.select, the leading one first. Only files that could change the choice are read."""
+    query, loader = candidates.query, Loader(candidates.load)
+    top = next((row for row, hit in enumerate(candidates.hits) if loader(hit)), None)
+    if top is None:
+        raise InputError(_why_none(query, list(loader.skipped.values())))
+    hits = candidates.hits[top : top + CONSIDERED]
+    if options.select == "first":
+        templates = loader.all(hits[:1])
+    elif options.select is None and candidates.user_chosen:
+        if len(candidates.hits) > MAX_TEMPLATES:
+            raise InputError(f"{len(candidates.hits)} templates are beyond the limit of {MAX_TEMPLATES}; use --select")
+        templates = _ranked(query, candidates.hits, 0, loader, options.networks)
+    elif options.select == "simple":
+        templates = _alike(_ranked(query, hits, SIMPLE_SHARE, loader, options.networks))
+    else:
+        templates = _ranked(query, hits, 1, loader, options.networks)[:1]
+        if options.select != "best":
+            first = next(row for row, hit in enumerate(hits) if loader.loaded.get(id(hit)) is templates[0])
+            rows = greedy_hits(hits, first, len(query.sequence), GREED[options.restraints], loader)
+            templates = loader.all([hits[row] for row in rows])
+    # A ligand's place is known only in the frame of its own template.
+    carriers = {ligand.template for ligand in candidates.ligands} - {template.hit.name for template in templates}
+    templates += loader.all([hit for hit in candidates.hits if hit.name in carriers])
+    return Problem(
+        query=query,
+        templates=tuple(templates),
+        weights=weigh(query, templates, options.networks),
+        predicted_tm=predicted_tm(query, templates, options.networks)[0],
+        ligands=candidates.ligands,
+        skipped=tuple(sorted(loader.skipped.values(), key=lambda skipped: skipped.number)),
+        profile_hits=candidates.profile_hits,
+    )
+
+
+def _why_none(query: Query, skipped: list[Skipped]) -> str:
+    if not skipped:
+        return f"{query.name}: there is no hit to build on"
+    commonest = Counter(each.reason for each in skipped).most_common(1)[0][0]
+    example = next(each for each in skipped if each.reason == commonest)
+    others = f"; none of the other {len(skipped) - 1} hits has usable coordinates either" * (len(skipped) > 1)
+    return f"{query.name}: no usable template. Hit {example.number}, {example.name}: {example.reason}{others}"
+
+
+def predicted_tm(
+    query: Query, templates: Sequence[Template], networks: Path | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each template's TM-score (K,) to the query's unknown structure: over all of it, and over what it covers."""
+    return predict_tm([hit_features(each.hit, len(query.sequence), each) for each in templates], networks)
+
+
+def _ranked(query: Query, hits: Sequence[Hit], share: float, loader: Loader, networks: Path | None) -> list[Template]:
+    """The usable hits whose predicted TM-score is at least this share of the best one's, best first."""
+    hoped = predict_tm([hit_features(hit, len(query.sequence)) for hit in hits], networks)[0]
+    found: list[tuple[float, Template]] = []
+    best = 0.0
+    for row in np.argsort(-hoped, kind="stable"):
+        if hoped[row] < share * best:
+            break
+        if template := loader(hits[row]):
+            found.append((predicted_tm(query, [template], networks)[0][0], template))
+            best = max(best, found[-1][0])
+    return [template for tm, template in sorted(found, key=lambda each: -each[0]) if tm >= share * best]
+
+
+def _alike(ranked: list[Template]) -> list[Template]:
+    tm = mutual_tm(ranked)[0]
+    accepted = [0]
+    for row in range(1, len(ranked)):
+        if tm[row, 0] > SIMPLE_TO_FIRST and (tm[row, accepted[1:]] > SIMPLE_MUTUAL).all():
+            accepted.append(row)
+    return [ranked[row] for row in accepted[:SIMPLE_LIMIT]]
 
 
 def greedy_hits(hits: Sequence[Hit], first: int, length: int, greed: Greed, loader: Loader) -> list[int]:
@@ -54,26 +143,9 @@ def _same_again(a: Hit, b: Hit) -> bool:
     )
 
 
-def trace(template: Template) -> np.ndarray:
-    """The template's CA (L, 3) at each query residue, NaN where it has none."""
-    return np.where(template.position[:, None] >= 0, template.chain.xyz[template.position, CA], np.nan).astype(float)
-
-
-def mutual_tm(templates: Sequence[Template]) -> tuple[np.ndarray, np.ndarray]:
-    """TM-scores (K, K) over the query residues that two templates share, 0 if too few, and their number (K, K)."""
-    traces = [trace(template) for template in templates]
-    covered = np.array([template.position >= 0 for template in templates], float)
-    shared = (covered @ covered.T).astype(int)
-    tm = np.eye(len(templates))
-    for a, b in np.argwhere(np.triu(shared >= MIN_SHARED, 1)).tolist():
-        tm[a, b] = tm[b, a] = tm_fit(traces[a], traces[b], shared[a, b], False)[0]
-    return tm, shared
-
-
-def weigh(query: Query, templates: Sequence[Template]) -> np.ndarray:
+def weigh(query: Query, templates: Sequence[Template], networks: Path | None = None) -> np.ndarray:
     """Tree weights (K,). Distances to the query are predicted; those between templates are measured."""
-    hits = [template.hit for template in templates]
-    to_query = tree_distance(np.array([hit.reliability.mean() * min(0.7 + 0.5 * hit.identity, 1.05) for hit in hits]))
+    to_query = tree_distance(predicted_tm(query, templates, networks)[1])
     tm, shared = mutual_tm(templates)
     # Templates repeat each other only where they overlap. For the rest, they are related through the query.
     size = np.maximum(shared.diagonal(), 1)
