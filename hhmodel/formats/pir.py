@@ -27,8 +27,8 @@ class Entry:
 
 
 def is_pir(text: str) -> bool:
-    """Whether the first '>' line is a PIR header."""
-    return _HEADER.match(text, max(text.find(">"), 0)) is not None or "\n>P1;" in text
+    """Whether any line is a PIR header."""
+    return re.search(r"^[ \t]*" + _HEADER.pattern, text, re.IGNORECASE | re.MULTILINE) is not None
 
 
 def parse_pir(text: str, path: Path) -> list[Entry]:

@@ -54,7 +54,8 @@ def features(hit: Hit, query: np.ndarray, template: np.ndarray) -> np.ndarray:
     if kind_of(hit) == "search":
         tracks.append(_SYMBOL_SCORE[np.frombuffer(hit.match.encode("ascii"), np.uint8)])
         whole += [hit.probability, np.log1p(max(hit.score, 0)) / 5]
-    sums = np.cumsum(np.pad(np.array(tracks, float), ((0, 0), (1, 0))), axis=1)
+    sums = np.zeros((len(tracks), count + 1))
+    np.cumsum(tracks, axis=1, out=sums[:, 1:])
     low, high = np.maximum(place - _REACHES, 0), np.minimum(place + _REACHES + 1, count)
     rows = [
         ((sums[:, high] - sums[:, low]) / (high - low)).reshape(-1, count),
@@ -62,7 +63,7 @@ def features(hit: Hit, query: np.ndarray, template: np.ndarray) -> np.ndarray:
         np.tanh((sums[:, place + 1] - sums[:, place - before]) / 10),
         np.tanh((sums[:, place + after + 1] - sums[:, place]) / 10),
         1 / np.sqrt(1 + np.array([before, after, place, place[::-1]])),
-        np.broadcast_to(np.append(sums[:, -1] / count, whole)[:, None], (len(tracks) + len(whole), count)),
+        np.append(sums[:, -1] / count, whole)[:, None].repeat(count, axis=1),
     ]
     return np.concatenate(rows).T
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hhmodel.errors import InputError
+from hhmodel.errors import TooLargeError
 from hhmodel.formats.reliability import estimate_reliability, pair_scores
 from hhmodel.records import Hit
 
@@ -31,7 +31,7 @@ def letters(row: np.ndarray) -> str:
 
 def check_length(length: int, place: object) -> None:
     if length > MAX_RESIDUES:
-        raise InputError(f"{place}: {length} residues are beyond the limit of {MAX_RESIDUES}; model it in parts")
+        raise TooLargeError(f"{place}: {length} residues are beyond the limit of {MAX_RESIDUES}; model it in parts")
 
 
 def pair_up(number: int, name: str, query: np.ndarray, template: np.ndarray) -> tuple[Hit, np.ndarray]:

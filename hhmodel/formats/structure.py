@@ -1,8 +1,5 @@
 """PDB and mmCIF coordinates as arrays. gemmi parses; everything after that works on whole columns."""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -11,12 +8,11 @@ import gemmi
 import numpy as np
 
 from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, RESIDUE_NAMES, SLOTS, C, N, residue_types
-from hhmodel.errors import InputError, TemplateError, printable
+from hhmodel.errors import TemplateError, printable
+from hhmodel.formats.coordinates import parse_structure, parsing
 from hhmodel.formats.rows import codes, letters
-from hhmodel.formats.text import read_bytes
 from hhmodel.records import Chain
 
-MAX_STRUCTURE_BYTES = 500 * 2**20  # unpacked; the largest wwPDB entries have about 350 MB
 LINKED = 4.5  # Å between the CA atoms of neighbouring residues, at most
 WATER, LIGAND = ord("w"), ord(".")  # as in a PIR alignment
 
@@ -27,11 +23,6 @@ _LETTERS = dict(zip(RESIDUE_NAMES, AMINO_ACIDS, strict=True)) | {
 }
 _WATERS = {"HOH", "DOD", "WAT", "H2O", "SOL", "TIP", "TIP3"}
 _ATOM_ALIASES = {"O": ("OT1", "OC1", "O1"), "SD": ("SE",), "SG": ("SE",)}
-
-_MMCIF = re.compile(rb"(?:\s|#[^\n]*\n)*+data_", re.IGNORECASE)
-_RESOLUTION_TAGS = ("_refine.ls_d_res_high", "_em_3d_reconstruction.resolution", "_reflns.d_resolution_high")
-_FIRST_ATOM = re.compile(rb"^(?:ATOM  |HETATM).*", re.MULTILINE)
-_PREDICTOR = re.compile(rb"^TITLE.{0,80}(?:ALPHAFOLD|ESMFOLD).{0,80}PREDICTION", re.MULTILINE)
 
 
 def _slot_table() -> tuple[np.ndarray, np.ndarray]:
@@ -60,6 +51,7 @@ class Structure:
     letter: np.ndarray  # (R,) ASCII amino acid, WATER or LIGAND
     polymer: Chain  # the amino acids of all chains
     rows: np.ndarray  # (n,) where they are among the R
+    modified: np.ndarray  # (n,) bool: not one of the twenty, so that sequences may spell it otherwise or omit it
     full_sequences: dict[str, str]  # SEQRES by chain, where the file has it
     hetero: np.ndarray  # heavy atoms of waters and ligands, with fields row, name, element, xyz
 
@@ -72,9 +64,9 @@ class Structure:
         return np.flatnonzero(self.chain_id[self.rows] == chain_id.encode())
 
     def part(self, members: np.ndarray) -> Chain:
-        """The amino acids at these rising indices."""
+        """The amino acids at these indices."""
         whole = self.polymer
-        if len(members) == len(self.rows):
+        if np.array_equal(members, np.arange(len(self.rows))):
             return whole
         sequence = letters(codes(whole.sequence)[members])
         return replace(whole, sequence=sequence, xyz=whole.xyz[members], bfactor=whole.bfactor[members])
@@ -100,58 +92,13 @@ def read_chain(path: Path, chain_id: str | None = None) -> Chain:
 
 def read_structure(path: Path, chain_id: str | None = None) -> Structure:
     """Read a file, or only one chain of it if it has a chain of that name. Raises TemplateError."""
-    parsed, predicted = parse_structure(path)
-    names = [chain.name for chain in parsed[0]]
-    if chain_id in names:
-        for index in reversed(range(len(names))):
-            if names[index] != chain_id:
-                del parsed[0][index]
-    with _parsing(path):
+    parsed, predicted = parse_structure(path, chain_id)
+    with parsing(path):
         structure = _tabulate(parsed, predicted)
     if not len(structure.rows):
-        raise TemplateError(f"{path.name} has no amino acids" + (f" in chain {chain_id}" if chain_id in names else ""))
+        where = f" in chain {chain_id}" if parsed[0][0].name == chain_id else ""
+        raise TemplateError(f"{path.name} has no amino acids{where}")
     return structure
-
-
-def parse_structure(path: Path) -> tuple[gemmi.Structure, bool]:
-    """The first model, with the file's own names and order, and whether the header says that it is a prediction."""
-    try:
-        content = read_bytes(path, MAX_STRUCTURE_BYTES).removeprefix(b"\xef\xbb\xbf")
-    except InputError as error:
-        raise TemplateError(str(error).replace(str(path), path.name)) from None
-    with _parsing(path):
-        parsed, predicted = _parse_mmcif(content) if _MMCIF.match(content) else _parse_pdb(content)
-    if not len(parsed) or not parsed[0].count_atom_sites():
-        raise TemplateError(f"{path.name} has no atoms; is it a PDB or mmCIF file?")
-    del parsed[1:]
-    return parsed, predicted
-
-
-@contextmanager
-def _parsing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise TemplateError(f"{path.name} is not valid PDB or mmCIF: {printable(str(error)[:120])}") from None
-
-
-def _parse_mmcif(content: bytes) -> tuple[gemmi.Structure, bool]:
-    block = gemmi.cif.read_string(content)[0]
-    parsed = gemmi.make_structure_from_block(block)
-    stated = (gemmi.cif.as_number(value) for tag in _RESOLUTION_TAGS for value in block.find_values(tag))
-    parsed.resolution = next((value for value in stated if value > 0), 0.0)
-    return parsed, bool(block.find_values("_ma_qa_metric_local.metric_value"))
-
-
-def _parse_pdb(content: bytes) -> tuple[gemmi.Structure, bool]:
-    if b"\n" not in content:
-        content = content.replace(b"\r", b"\n")
-    content = content.partition(b"\nENDMDL")[0]
-    atom = _FIRST_ATOM.search(content)
-    # Until 1996 every line ended in the entry's id and a line number, where elements and charges are now.
-    width = 72 if atom and atom[0][76:80].strip().isdigit() else 78
-    parsed = gemmi.read_pdb_string(content, max_line_length=width, split_chain_on_ter=True)
-    return parsed, _PREDICTOR.search(content, 0, 2000) is not None
 
 
 @cache
@@ -223,6 +170,7 @@ def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
         letter=letter,
         polymer=Chain(letters(letter[rows]), coordinates[source[rows]], bfactor, resolution, predicted),
         rows=rows,
+        modified=~standard[rows],
         full_sequences=full_sequences,
         hetero=np.rec.fromarrays(columns, dtype=[("row", int), ("name", "S8"), ("element", "S2"), ("xyz", float, 3)]),
     )

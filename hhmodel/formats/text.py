@@ -1,12 +1,14 @@
 """The one place that opens users' files."""
 
 import gzip
+import os
 import zlib
 from pathlib import Path
 
-from hhmodel.errors import InputError
+from hhmodel.errors import InputError, TooLargeError
 
 MAX_TEXT_BYTES = 200 * 2**20  # searches, alignments and sequences, unpacked
+_QUERY_ENDINGS = (".fasta", ".fa", ".fas", ".faa", ".seq", ".a3m")
 
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
@@ -23,7 +25,7 @@ def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror})") from None
     if size > limit:
-        raise InputError(f"{path}: larger than the limit of {limit // 2**20} MB")
+        raise TooLargeError(f"{path}: larger than the limit of {limit // 2**20} MB")
     return b"".join(pieces)
 
 
@@ -40,3 +42,10 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 def plain_name(path: Path) -> Path:
     """The path without a final .gz."""
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
+def query_beside(path: Path) -> Path | None:
+    """The sequence file that shares its stem with a search result."""
+    stem = plain_name(path).stem
+    beside = (path.with_name(stem + ending + packing) for ending in _QUERY_ENDINGS for packing in ("", ".gz"))
+    return next((each for each in beside if each != path and os.path.isfile(each)), None)

@@ -1,6 +1,7 @@
 """From a user's alignment (PIR or aligned FASTA) to candidates."""
 
 import string
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hhmodel.errors import InputError, TemplateError
+from hhmodel.errors import InputError, TemplateError, TooLargeError
 from hhmodel.formats.fasta import parse_fasta, read_sequences
 from hhmodel.formats.pir import Entry, is_pir, parse_pir
 from hhmodel.formats.rows import check_length, codes, hit_from_rows, is_upper, letters
@@ -20,10 +21,12 @@ from hhmodel.templates.entries import Placed, place_entry, row_from_file
 from hhmodel.templates.library import Library
 from hhmodel.templates.names import split_name, wanted_hits
 
-__all__ = ["candidates_from_alignment", "candidates_from_entries", "hit_from_rows", "read_entries"]
+__all__ = ["candidates_from_alignment", "candidates_from_entries", "hit_from_rows", "library_for", "read_entries"]
 
 CHAIN_IDS = string.ascii_uppercase + string.ascii_lowercase + string.digits
-MAX_ENTRIES = 10_000
+MAX_ENTRIES = 5000
+MAX_TEMPLATES = 200
+MAX_COLUMNS = 200_000
 _BREAK = ord("/")
 
 
@@ -48,7 +51,9 @@ def read_entries(path: Path, library: Library, text: str | None = None) -> list[
     """The entries of either format. In FASTA, a sequence is a structure if it has a file, or a PDB id to download."""
     text = text or read_text(path)
     if text.count("\n>") > MAX_ENTRIES:
-        raise InputError(f"{path}: more than the limit of {MAX_ENTRIES} sequences; keep the target and its templates")
+        raise TooLargeError(
+            f"{path}: more than the limit of {MAX_ENTRIES} sequences; keep the target and its templates"
+        )
     if is_pir(text):
         return parse_pir(text, path)
     entries = []
@@ -71,26 +76,14 @@ def candidates_from_entries(
     if len(entries) < 2:
         raise InputError(f"{path}: one sequence is not an alignment; search with it (--db), or give the .hhr")
     target = _target(entries, path, options)
-    others = [i for i in range(len(entries)) if i != target]
-    chosen = (
-        [_find(entries, code, path) for code in knowns] if knowns else [i for i in others if entries[i].is_structure]
-    )
+    if knowns:
+        chosen = list(dict.fromkeys(_find(entries, code, path) for code in knowns))
+    else:
+        chosen = [i for i, entry in enumerate(entries) if entry.is_structure and i != target]
     if not chosen:
         raise InputError(f"{path}: no entry is a structure with a coordinate file; give their folder with --templates")
-    entries = list(entries)
-    for i in (target, *chosen):
-        if not entries[i].row and entries[i].is_structure:
-            with _blaming(entries[i], path):
-                entries[i] = replace(entries[i], row=row_from_file(entries[i], library))
+    entries = _completed(entries, [target, *chosen], path, library)
     row = entries[target].row
-    for i in chosen:
-        if len(entries[i].row) != len(row):
-            raise InputError(
-                f"{path}: {entries[i].code} has {len(entries[i].row)} columns and {entries[target].code} {len(row)}; "
-                "align the sequences, and pad them with '-'"
-            )
-        if sum(entry.code == entries[i].code for entry in entries) > 1:
-            raise InputError(f"{path}: two entries are called {entries[i].code}; give each its own code")
     for symbol, allowed, switch in ((".", hetatm, "hetatm"), ("w", water, "water")):
         if symbol in row and not allowed:
             raise InputError(f"{path}: {entries[target].code} has '{symbol}' residues; set env.io.{switch} = True")
@@ -101,9 +94,13 @@ def candidates_from_entries(
         for i, entry in enumerate(entries)
         if (i != target or i in chosen) and len(entry.row) == len(row)
     }
-    hits, notes = wanted_hits([everything[i] for i in dict.fromkeys(chosen)], options, path)
+    hits, notes = wanted_hits([everything[i] for i in chosen], options, path)
+    if len(hits) > MAX_TEMPLATES:
+        raise TooLargeError(
+            f"{path}: {len(hits)} templates are beyond the limit of {MAX_TEMPLATES}; choose with --hits"
+        )
     if not knowns:
-        unused = [entries[i].code for i in others if i not in chosen]
+        unused = [entry.code for i, entry in enumerate(entries) if not entry.is_structure and i != target]
         notes += (f"Not used as templates, for want of coordinates: {', '.join(unused[:10])}.",) if unused else ()
     placed: dict[int, Placed] = {}
     for hit in hits:
@@ -123,6 +120,28 @@ def candidates_from_entries(
         notes=notes,
         profile_hits=tuple(hit for hit in everything.values() if len(hit.query_index)),
     )
+
+
+def _completed(entries: Sequence[Entry], used: list[int], path: Path, library: Library) -> list[Entry]:
+    """The entries, with a row from the file for each bare '*'. Those used, target first, must fit together."""
+    entries = list(entries)
+    counts = Counter(entry.code for entry in entries)
+    for i in used:
+        entry = entries[i]
+        if entry.is_structure and not entry.row:
+            with _blaming(entry, path):
+                entries[i] = entry = replace(entry, row=row_from_file(entry, library))
+        target = entries[used[0]]
+        if len(entry.row) > MAX_COLUMNS:
+            raise TooLargeError(f"{path}: {len(entry.row)} columns are beyond the limit of {MAX_COLUMNS}")
+        if len(entry.row) != len(target.row):
+            raise InputError(
+                f"{path}: {entry.code} has {len(entry.row)} columns and {target.code} {len(target.row)}; "
+                "align the sequences, and pad them with '-'"
+            )
+        if counts[entry.code] > 1:
+            raise InputError(f"{path}: two entries are called {entry.code}; give each its own code")
+    return entries
 
 
 @contextmanager
@@ -171,7 +190,7 @@ def _query(target: Entry, path: Path) -> tuple[Query, np.ndarray, np.ndarray]:
     segment = np.cumsum(row == _BREAK)
     filled = np.unique(segment[present])
     if len(filled) > len(CHAIN_IDS):
-        raise InputError(f"{path}: {len(filled)} chains are beyond the limit of {len(CHAIN_IDS)}")
+        raise TooLargeError(f"{path}: {len(filled)} chains are beyond the limit of {len(CHAIN_IDS)}")
     chain, number = np.searchsorted(filled, segment), np.cumsum(present)
     query = Query(target.code, letters(row[amino]), chain[amino], number[amino], tuple(CHAIN_IDS[: len(filled)]))
     return query, chain, number

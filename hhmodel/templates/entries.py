@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhmodel.chemistry import RESIDUE_NAMES
 from hhmodel.errors import TemplateError
 from hhmodel.formats.pir import Entry
 from hhmodel.formats.rows import codes, is_upper, letters
@@ -16,6 +15,7 @@ from hhmodel.templates.library import Library
 from hhmodel.templates.mapping import MIN_RESIDUES, locate, mismatches, positions
 from hhmodel.templates.names import split_name
 
+_CLEARLY_MORE = 1.1  # a place that explains this many times the residues is preferred to the range given
 _NUMBER = re.compile(r"(-?\d{1,9}) ?([A-Za-z]?)")
 
 
@@ -41,22 +41,23 @@ def place_entry(entry: Entry, hit: Hit, length: int, library: Library) -> Placed
     row = codes(entry.row)
     columns = np.flatnonzero(is_upper(row))
     sequence = letters(row[columns])
-    # A range that is off, as after renumbering, does no harm if the sequence is elsewhere in the file.
     index = _locate(sequence, structure, _in_range(entry, structure))
-    if _agreeing(sequence, structure, index) < len(sequence):
-        anywhere = _locate(sequence, structure, np.arange(len(structure.rows)))
-        if _agreeing(sequence, structure, anywhere) > _agreeing(sequence, structure, index) + _slack(entry, sequence):
-            index = anywhere
+    agreeing = _agreeing(sequence, structure, index)
+    if len(sequence) > _CLEARLY_MORE * agreeing:
+        # The range may be off, as after renumbering, or the file may have the chains in another order.
+        for other in _locate(sequence, structure, np.arange(len(structure.rows))), _by_chain(entry.row, structure):
+            if (more := _agreeing(sequence, structure, other)) > _CLEARLY_MORE * agreeing:
+                index, agreeing = other, more
     _check(sequence, columns, structure, index, file)
 
-    chain_id = structure.chain_id[structure.rows]
-    used = list(dict.fromkeys(chain_id[index[index >= 0]].tolist()))
-    members = np.flatnonzero(np.isin(chain_id, used))
-    inside = np.where(index >= 0, np.searchsorted(members, index), -1)
-    position = positions(hit, inside[hit.template_start :], length)
+    used = [name.decode() for name in dict.fromkeys(structure.chain_id[structure.rows[index[index >= 0]]].tolist())]
+    members = np.concatenate([structure.members(name) for name in used])
+    inside = np.full(len(structure.rows) + 1, -1)
+    inside[members] = np.arange(len(members))
+    position = positions(hit, inside[index[hit.template_start :]], length)
     if (position < 0).all():
         raise TemplateError(f"its aligned residues have no coordinates in {file}")
-    template = Template(hit, structure.part(members), position, file, b",".join(used).decode())
+    template = Template(hit, structure.part(members), position, file, ",".join(used))
     absent = np.count_nonzero(index < 0)
     notes = (f"{absent} residues of {entry.code} have no coordinates in {file}.",) if absent else ()
     return Placed(template, _ligands(entry, columns[index >= 0], structure.rows[index[index >= 0]], structure), notes)
@@ -65,11 +66,6 @@ def place_entry(entry: Entry, hit: Hit, length: int, library: Library) -> Placed
 def _open(entry: Entry, library: Library) -> tuple[Structure, str]:
     path = library.find(*filter(None, (entry.file, entry.code)))
     return library.read(path, None), path.name
-
-
-def _slack(entry: Entry, sequence: str) -> int:
-    """How many more residues another place must explain to be preferred to the chain that the user named."""
-    return len(sequence) // 2 if _first_chain(entry) else 0
 
 
 def _first_chain(entry: Entry) -> str:
@@ -107,8 +103,22 @@ def _in_range(entry: Entry, structure: Structure) -> np.ndarray:
 
 
 def _locate(sequence: str, structure: Structure, members: np.ndarray) -> np.ndarray:
-    index = locate(sequence, structure.part(members))
+    index = locate(sequence, structure.part(members), structure.modified[members])
     return np.where(index >= 0, members[index], -1)
+
+
+def _by_chain(row: str, structure: Structure) -> np.ndarray:
+    """Locate each of a row's chains in the best chain of the file that is still free."""
+    free = [structure.members(name) for name in structure.chain_ids()]
+    pieces = []
+    for segment in re.sub(r"[^A-Z/]", "", row).split("/"):
+        pieces.append(np.full(len(segment), -1))
+        if segment and free:
+            options = [_locate(segment, structure, members) for members in free]
+            best = int(np.argmax([_agreeing(segment, structure, index) for index in options]))
+            pieces[-1] = options[best]
+            del free[best]
+    return np.concatenate(pieces)
 
 
 def _agreeing(sequence: str, structure: Structure, index: np.ndarray) -> int:
@@ -121,7 +131,7 @@ def _check(sequence: str, columns: np.ndarray, structure: Structure, index: np.n
         raise TemplateError(f"its sequence ({sequence[:12]}...) is not that of {file} ({found[:12]}...)")
     for i in mismatches(sequence, structure.polymer, index):
         row = structure.rows[index[i]]
-        if structure.name[row].decode() in RESIDUE_NAMES:  # a modified residue may go by any letter
+        if not structure.modified[index[i]]:  # a modified residue may go by any letter
             raise TemplateError(
                 f"residue {i + 1} (column {columns[i] + 1}) is {sequence[i]}, but {file} has "
                 f"{chr(structure.letter[row])} ({structure.label(row)}); correct the alignment"
@@ -147,7 +157,7 @@ def _ligands(entry: Entry, columns: np.ndarray, rows: np.ndarray, structure: Str
 
 def _is_passed_over(structure: Structure, row: int, used: np.ndarray) -> bool:
     """Whether this is a modified amino acid for which the entry has no letter, so that a '.' stands for it."""
-    return row in structure.rows and row not in used and structure.name[row].decode() not in RESIDUE_NAMES
+    return row in structure.rows[structure.modified] and row not in used
 
 
 def _ligand(structure: Structure, row: int, code: str) -> Ligand:

@@ -39,17 +39,18 @@ def map_hit(hit: Hit, length: int, structure: Structure, file: str) -> Template:
     best, most, listed = None, 0, False
     tried = set()
     for chain_id in structure.chain_ids():
-        chain = structure.part(structure.members(chain_id))
+        members = structure.members(chain_id)
+        chain, modified = structure.part(members), structure.modified[members]
         if chain.sequence in tried:
             continue
         tried.add(chain.sequence)
         full = structure.full_sequences.get(chain_id, "")
         start = _nearest(full, hit.template_sequence, hit.template_start)
         if start >= 0:  # the whole of SEQRES places unobserved stretches and repeats more surely than a piece
-            index = locate(full, chain)[start : start + len(hit.template_sequence)]
+            index = locate(full, chain, modified, -start)[start : start + len(hit.template_sequence)]
             listed = True
         else:
-            index = locate(hit.template_sequence, chain, hit.template_start)
+            index = locate(hit.template_sequence, chain, modified, hit.template_start)
         found = np.count_nonzero(index >= 0)
         same = found - len(mismatches(hit.template_sequence, chain, index))
         enough = same >= max(MIN_IDENTITY * found, 1 if start >= 0 else min(MIN_RESIDUES, len(index)))
@@ -77,12 +78,15 @@ def mismatches(sequence: str, chain: Chain, index: np.ndarray) -> np.ndarray:
     return np.flatnonzero((index >= 0) & (wanted != found) & (wanted != _UNKNOWN) & (found != _UNKNOWN))
 
 
-def locate(sequence: str, chain: Chain, expected: int = 0) -> np.ndarray:
-    """Index into the chain of each residue of the sequence, or -1. Of equal repeats, that nearest `expected` wins."""
+def locate(sequence: str, chain: Chain, modified: np.ndarray, expected: int = 0) -> np.ndarray:
+    """Index into the chain of each residue of the sequence, or -1.
+
+    Of identical repeats, the one wins that puts the sequence's start nearest to the chain's index `expected`.
+    """
     start = _nearest(chain.sequence, sequence, expected)
     if start >= 0:
         return np.arange(start, start + len(sequence))
-    start = sequence.find(chain.sequence)
+    start = _nearest(sequence, chain.sequence, -expected)
     if start >= 0:
         index = np.full(len(sequence), -1)
         index[start : start + len(chain.sequence)] = np.arange(len(chain.sequence))
@@ -92,10 +96,12 @@ def locate(sequence: str, chain: Chain, expected: int = 0) -> np.ndarray:
     from hhmodel.templates.overlap import align_to_chain
 
     broken = np.linalg.norm(np.diff(chain.xyz[:, CA], axis=0), axis=1) > LINKED
-    return align_to_chain(codes(sequence), codes(chain.sequence), np.concatenate([[True], broken, [True]]), expected)
+    broken = np.concatenate([[True], broken, [True]])
+    return align_to_chain(codes(sequence), codes(chain.sequence), broken, modified, expected)
 
 
 def _nearest(text: str, piece: str, expected: int) -> int:
     """Where the piece occurs closest to the expected place, or -1."""
+    expected = max(expected, 0)
     places = text.rfind(piece, 0, expected + len(piece)), text.find(piece, expected)
     return min((place for place in places if place >= 0), key=lambda place: abs(place - expected), default=-1)

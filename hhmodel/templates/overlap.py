@@ -7,17 +7,20 @@ from hhmodel.restraints.compiled import kernel
 _MATCH, _MISMATCH, _WILDCARD = 2.0, -3.0, 0.5
 _OPEN, _EXTEND = -8.0, -0.05  # a gap where the chain is whole, or over residues that the sequence lacks
 _AT_BREAK = -0.01  # so that no gap is opened without need
+_OMITTED = -1.0
 _DRIFT = -1e-8  # for each pair and step off the expected diagonal: it only breaks ties
 _UNKNOWN = ord("X")
 _PAIR, _UNOBSERVED, _UNLISTED = 0, 1, 2  # the last step; bits 4 and 8 of a trace say that such a gap goes on
 
 
 @kernel
-def align_to_chain(sequence: np.ndarray, observed: np.ndarray, broken: np.ndarray, expected: int) -> np.ndarray:
+def align_to_chain(
+    sequence: np.ndarray, observed: np.ndarray, broken: np.ndarray, modified: np.ndarray, expected: int
+) -> np.ndarray:
     """Index into `observed` of each letter of `sequence`, or -1: Gotoh's alignment, in which the chain's ends are free.
 
     Letters without coordinates cost next to nothing where the backbone is `broken` (n + 1: before each residue, and
-    after the last).
+    after the last). Nor does it cost much to pass over a `modified` residue.
     """
     m, n = len(sequence), len(observed)
     trace = np.empty((m + 1, n + 1), np.uint8)
@@ -38,10 +41,11 @@ def align_to_chain(sequence: np.ndarray, observed: np.ndarray, broken: np.ndarra
             else:
                 unobserved[j] = opened
             unlisted += _EXTEND
-            if unlisted > best[j - 1] + _OPEN:
+            opened = best[j - 1] + (_OMITTED if modified[j - 1] else _OPEN)
+            if unlisted > opened:
                 goes_on += 8
             else:
-                unlisted = best[j - 1] + _OPEN
+                unlisted = opened
             if unobserved[j] > score:
                 score, step = unobserved[j], _UNOBSERVED
             if unlisted > score:
