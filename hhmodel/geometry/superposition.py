@@ -7,6 +7,7 @@ import numpy as np
 from hhmodel.restraints.compiled import kernel
 
 MIN_SHARED = 10  # residues that two traces must have in common to be superposed
+SHORTEST_SCALE = 50  # residues; for fewer, the TM-score's d0 shrinks until a handful of atoms decide a fit
 
 
 @kernel
@@ -150,8 +151,7 @@ def superpose_templates(ca: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
         placed, known = ca[leader].copy(), covered[leader].copy()
         while (ready := (group < 0) & ((shared := (covered & known).sum(1)) >= MIN_SHARED)).any():
             k = np.argmax(ready)
-            # Below 50 residues d0 would shrink until a handful of atoms decide the fit.
-            _, rotations[k], shifts[k] = tm_fit(ca[k], placed, max(int(shared[k]), 50), False)
+            _, rotations[k], shifts[k] = tm_fit(ca[k], placed, max(int(shared[k]), SHORTEST_SCALE), False)
             group[k] = group[leader]
             placed[~known] = ca[k, ~known] @ rotations[k].T + shifts[k]
             known |= covered[k]
