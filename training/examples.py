@@ -2,7 +2,8 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -14,8 +15,9 @@ from scipy.sparse.csgraph import connected_components
 
 from hhmodel.chemistry import CA, CB, residue_types
 from hhmodel.errors import HHModelError, InputError
+from hhmodel.formats import rows
 from hhmodel.formats.hhr import Search, read_searches
-from hhmodel.formats.rows import codes, hit_from_rows, letters, with_estimates
+from hhmodel.formats.rows import codes, hit_from_rows, letters
 from hhmodel.formats.text import plain_name
 from hhmodel.options import Options
 from hhmodel.records import Chain, Hit, Query, Template
@@ -29,6 +31,12 @@ from hhmodel.templates.selection import Loader, greedy_hits
 MAX_TEMPLATES = 32
 GREED = Greed(alpha=1.0, beta=0.3, limit=MAX_TEMPLATES)  # keeps whatever a selection rule might pick
 MIN_LENGTH = 20
+
+Track = Callable[[Sequence, str], Iterable]  # goes through a sequence, as a progress bar with this label does
+
+
+def untracked(sequence: Sequence, label: str) -> Iterable:
+    return sequence
 
 
 @dataclass(frozen=True)
@@ -44,21 +52,28 @@ def examples_from_searches(
     hhr_folder: Path,
     structures: Path | Sequence[Path],
     on_skip: Callable[[str], None] = print,
-    track: Callable[[list[Path]], Iterable[Path]] = iter,
+    track: Track = untracked,
 ) -> list[Example]:
     """One example for each search whose query has a structure, found by the query's name or else the file's.
 
-    Why a file gave none goes to `on_skip`. `track` wraps the list of files, as a progress bar does.
+    Why a file gave none goes to `on_skip`.
     """
     library = Library([structures] if isinstance(structures, Path) else structures, keep=4000)
     chains: dict[tuple[str, str], Chain] = {}
     examples = []
-    for path in track(files_in(hhr_folder, (".hhr",))):
-        try:
+    for path in track(files_in(hhr_folder, (".hhr",)), "Reading searches"):
+        with skipping(path, on_skip):
             examples += [_from_search(search, library, chains) for search in read_searches(path)]
-        except HHModelError as error:
-            on_skip(str(error) if str(path) in str(error) else f"{path}: {error}")
     return examples
+
+
+@contextmanager
+def skipping(path: Path, on_skip: Callable[[str], None]) -> Iterator[None]:
+    """One bad file among thousands does not stop a training run."""
+    try:
+        yield
+    except HHModelError as error:
+        on_skip(str(error) if str(path) in str(error) else f"{path}: {error}")
 
 
 def files_in(folder: Path, endings: tuple[str, ...]) -> list[Path]:
@@ -148,12 +163,11 @@ def _close(hit: Hit, query: Query) -> bool:
 
 def without_posteriors(template: Template, query: Query, scores: bool = True) -> Template:
     """The template as the HHpred website gives it, or without `scores` as a bare alignment does."""
-    hit = replace(template.hit, has_posteriors=False, sum_probs=np.nan)
+    hit = template.hit
     if not scores:
         missing: dict[str, Any] = dict.fromkeys(("probability", "evalue", "score", "ss_score", "similarity"), np.nan)
         hit = replace(hit, match="", consensus="", **missing)
-    pairs = codes(query.sequence)[hit.query_index], codes(hit.template_sequence)[hit.template_index]
-    return replace(template, hit=with_estimates(hit, *pairs))
+    return replace(template, hit=rows.without_posteriors(hit, query.sequence))
 
 
 def near_identical_examples(examples: Sequence[Example], count: int, seed: int = 0) -> list[Example]:

@@ -17,13 +17,14 @@ from hhmodel.restraints.published import MIXTURE_OUTPUTS, gaussian_features, mix
 from hhmodel.restraints.published_networks import GaussianNetwork, MixtureNetwork, TMScoreNetwork
 from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.tm_score import hit_features, trace
-from hhmodel.training.examples import Example, without_posteriors
+from hhmodel.training.examples import Example, Track, untracked, without_posteriors
 from hhmodel.training.export import load_weights, save_network
 
 NETWORKS = ("tm_score", *(f"mixture_{kind}" for kind in KINDS), "gaussian")
 DRAWS = 6000  # examples that cases are drawn from; these networks have a few hundred weights at most
 PAIRS_PER_KIND = 120  # in one draw
-BATCH = 2048
+MOST_REPEATS = 4  # of one example among the draws
+STEPS, BATCH = 4000, 2048
 MIN_CASES = 100
 
 
@@ -138,3 +139,22 @@ def train_network(
         raise InputError(f"only {len(cases.target)} cases for the {name} network; add data, or fine-tune instead")
     example = {"features": torch.zeros(2, cases.features.shape[1])}
     save_network(module, example, {"features": {0: "cases"}}, outputs, folder, name)
+
+
+def train_published(
+    examples: Sequence[Example],
+    folder: Path,
+    start_from: Path | None = None,
+    names: Sequence[str] = NETWORKS,
+    steps: int = STEPS,
+    device: str = "cpu",
+    track: Track = untracked,
+) -> None:
+    """Train these networks, or fine-tune those in `start_from`. Each is saved in the folder as soon as it is done."""
+    rng = np.random.default_rng(0)
+    repeated = np.tile(rng.permutation(len(examples)), MOST_REPEATS)
+    drawn = [examples[row] for row in repeated[:DRAWS]]
+    cases = {"tm_score": tm_cases(track(drawn, "Measuring TM-scores"), rng)}
+    cases |= distance_cases(track(drawn, "Measuring distances"), rng)
+    for name in track(names, "Fitting the published networks"):
+        train_network(name, cases[name], folder, start_from, steps, device)

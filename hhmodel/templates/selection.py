@@ -49,10 +49,8 @@ def choose(candidates: Candidates, options: Options) -> Problem:
     """The templates by options.select, the leading one first. Only files that could change the choice are read."""
     query, loader = candidates.query, Loader(candidates.load)
     top = next((row for row, hit in enumerate(candidates.hits) if loader(hit)), None)
-    if top is None:
-        raise InputError(_why_none(query, list(loader.skipped.values())))
-    hits = candidates.hits[top : top + CONSIDERED]
-    if options.select == "first":
+    hits = () if top is None else candidates.hits[top : top + CONSIDERED]
+    if options.select == "first" or not hits:
         templates = loader.all(hits[:1])
     elif options.select is None and candidates.user_chosen:
         if len(candidates.hits) > MAX_TEMPLATES:
@@ -66,14 +64,24 @@ def choose(candidates: Candidates, options: Options) -> Problem:
             first = next(row for row, hit in enumerate(hits) if loader.loaded.get(id(hit)) is templates[0])
             rows = greedy_hits(hits, first, len(query.sequence), GREED[options.restraints], loader)
             templates = loader.all([hits[row] for row in rows])
+    return make_problem(candidates, templates, loader, options.networks)
+
+
+def make_problem(
+    candidates: Candidates, templates: Sequence[Template], loader: Loader, networks: Path | None
+) -> Problem:
+    """The problem for these templates, in this order. If there are none, the error gives the loader's reasons."""
+    query = candidates.query
+    if not templates:
+        raise InputError(_why_none(query, list(loader.skipped.values())))
     # A ligand's place is known only in the frame of its own template.
     carriers = {ligand.template for ligand in candidates.ligands} - {template.hit.name for template in templates}
-    templates += loader.all([hit for hit in candidates.hits if hit.name in carriers])
+    templates = (*templates, *loader.all([hit for hit in candidates.hits if hit.name in carriers]))
     return Problem(
         query=query,
-        templates=tuple(templates),
-        weights=weigh(query, templates, options.networks),
-        predicted_tm=predicted_tm(query, templates, options.networks)[0],
+        templates=templates,
+        weights=weigh(query, templates, networks),
+        predicted_tm=predicted_tm(query, templates, networks)[0],
         ligands=candidates.ligands,
         skipped=tuple(sorted(loader.skipped.values(), key=lambda skipped: skipped.number)),
         profile_hits=candidates.profile_hits,
