@@ -10,6 +10,7 @@ import typer
 from hhmodel import __version__
 from hhmodel.cli.build import build
 from hhmodel.cli.hits import hits
+from hhmodel.cli.rewrite import rewrite
 from hhmodel.cli.serve import serve
 from hhmodel.cli.train import train
 from hhmodel.errors import one_line
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # formatting with Rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (build, hits, serve, train):
+for command in (build, hits, rewrite, serve, train):
     app.command()(command)
 
 

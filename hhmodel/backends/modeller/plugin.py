@@ -1,0 +1,130 @@
+"""MODELLER's own model classes, made to optimise our restraints from our starting model."""
+
+import importlib
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import ModuleType
+from typing import Any, Self
+
+from hhmodel import __version__
+from hhmodel.backends.modeller import script
+from hhmodel.backends.modeller.job import file_code, write_job
+from hhmodel.backends.modeller.rewrite import rewrite
+from hhmodel.backends.modeller.topology import move_atoms, read_atoms
+from hhmodel.backends.native import build as native
+from hhmodel.errors import InputError, MissingProgramError, printable
+from hhmodel.files import write_atomically
+from hhmodel.formats.rsr import read_restraints
+from hhmodel.formats.text import read_text
+from hhmodel.guide import Guide, make_guide
+from hhmodel.options import make_options
+from hhmodel.records import Problem
+
+# Å on each coordinate. Our wells are about this wide and exert no pull beyond, so MODELLER's 4 Å would lose them.
+DEVIATION, _MODELLER_DEVIATION = 0.5, 4.0
+
+
+def load_modeller() -> tuple[ModuleType, ModuleType]:
+    """`modeller` and `modeller.automodel`."""
+    try:
+        return importlib.import_module("modeller"), importlib.import_module("modeller.automodel")
+    except ImportError as error:
+        raise MissingProgramError(
+            "MODELLER is not installed for this Python. Get it and a licence key (free for academic use) at "
+            "https://salilab.org/modeller/; PyPI's `modeller` is another program. The native backend needs neither"
+        ) from error
+    except Exception as error:  # MODELLER checks its licence key on import, and raises an error of its own
+        raise MissingProgramError(f"MODELLER does not start: {printable(str(error))}") from error
+
+
+def named(module: ModuleType, name: str) -> Any:
+    """Releases before 10.0 have only the lower-case names."""
+    return getattr(module, name, None) or getattr(module, name.lower())
+
+
+def plug_into(base: type) -> type:
+    """The subclass of AutoModel, LoopModel or the like that uses our restraints."""
+    return type(base.__name__, (Plugin, base), {"__module__": "hhmodel.automodel", "hhmodel_base": base})
+
+
+class Plugin:
+    """Stands before one of MODELLER's classes. Its attributes are prefixed, since scripts add their own."""
+
+    hhmodel_base: Any
+    hhmodel_problem: Problem | None = None  # set where the alignment was written from it, to keep its posteriors
+    hhmodel_guide: Guide | None = None
+    # MODELLER's
+    alnfile: Any
+    inifile: str
+    csrfile: str
+    create_restraints: bool
+    deviation: float
+
+    def __init__(self, env: Any, *arguments: Any, **keywords: Any) -> None:
+        self.hhmodel_options = make_options(**{"backend": "modeller"} | script.take_options(keywords))
+        if self.hhmodel_options.backend != "modeller":
+            raise InputError(
+                f"backend={self.hhmodel_options.backend!r} needs our Environ and Selection in place of MODELLER's: "
+                "import from hhmodel.automodel.native, or set HHMODEL_BACKEND"
+            )
+        self.hhmodel_base.__init__(self, env, *arguments, **keywords)
+        self.hhmodel_generate_method = getattr(self, "generate_method", None)
+        self.hhmodel_given_inifile = bool(keywords.get("inifile") or getattr(self, "my_inifile", None))
+        if self.deviation == _MODELLER_DEVIATION and not keywords.get("deviation"):
+            self.deviation = DEVIATION
+
+    @classmethod
+    def from_hhr(cls, env: Any, hhr: str | os.PathLike, **keywords: Any) -> Self:
+        """Choose templates from a search, and write them for MODELLER as <query>.ali and <query>.templates/."""
+        candidates, problem = script.read_search(env, hhr, keywords)
+        for note in candidates.notes:
+            print(f"hhmodel: {printable(note)}")
+        return cls.from_problem(env, problem, **keywords)
+
+    @classmethod
+    def from_problem(cls, env: Any, problem: Problem, **keywords: Any) -> Self:
+        code = file_code(problem.query.name)
+        alnfile, knowns = write_job(problem, code)
+        job = cls(env, alnfile=alnfile, knowns=knowns, sequence=code, **keywords)
+        job.hhmodel_problem = problem
+        return job
+
+    def make(self, exit_stage: int = 0) -> None:
+        print(f"hhmodel {__version__}: the backend is MODELLER. HHMODEL_BACKEND=native chooses ours instead.")
+        self.hhmodel_base.make(self, exit_stage)
+
+    def homcsr(self, exit_stage: int) -> None:
+        """MODELLER writes its initial model and its restraints; we change both files before it reads them back."""
+        self.hhmodel_base.homcsr(self, exit_stage)
+        moves = self._hhmodel_may_move()
+        if exit_stage == 2 or not (moves or self.create_restraints):
+            return
+        problem = self.hhmodel_problem or self._hhmodel_read_alignment()
+        guide = self.hhmodel_guide or make_guide(problem, self.hhmodel_options)
+        ini, csrfile = Path(self.inifile), Path(self.csrfile)
+        atoms = read_atoms(ini, problem.query, problem.ligands)
+        if self.create_restraints:
+            new = rewrite(read_restraints(csrfile), atoms, guide.evidence, self.hhmodel_options)
+            write_atomically(csrfile, new.content)
+            print(f"hhmodel: replaced {new.replaced} of {new.found} template distance restraints in {csrfile}")
+        if moves:
+            start = native.build(problem, guide, self.hhmodel_options.seed)
+            write_atomically(ini, move_atoms(read_text(ini), atoms, start))
+            print(f"hhmodel: put our own model into {ini}, so that MODELLER starts inside the restraints' wells")
+
+    def _hhmodel_may_move(self) -> bool:
+        """Not if the script has a start of its own, or keeps unselected atoms where the template has them."""
+        return (
+            not self.hhmodel_given_inifile
+            and getattr(self, "generate_method", None) == self.hhmodel_generate_method
+            and getattr(type(self), "select_atoms", None) == getattr(self.hhmodel_base, "select_atoms", None)
+            and getattr(self, "output_model_format", "PDB") == "PDB"
+        )
+
+    def _hhmodel_read_alignment(self) -> Problem:
+        if isinstance(self.alnfile, str | os.PathLike):
+            return script.read_alignment(self, Path(self.alnfile), self.hhmodel_options)[1]
+        with TemporaryDirectory(prefix="hhmodel-") as folder:  # from 10.0 it may be an Alignment
+            self.alnfile.write(file=(path := f"{folder}/alignment.ali"), alignment_format="PIR")
+            return script.read_alignment(self, Path(path), self.hhmodel_options)[1]
