@@ -16,11 +16,14 @@ if not (Path(__file__).parent / "restraints").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
 from hhmodel.errors import HHModelError
+from hhmodel.files import ensure_kernel_cache
 
 if TYPE_CHECKING:
     from hhmodel.batch import Outcome
     from hhmodel.options import ModelFormat
     from hhmodel.pipeline import Result
+
+ensure_kernel_cache()
 
 
 def build(
@@ -32,12 +35,13 @@ def build(
     nothing is written. The other options are those of `hhmodel build`: see `hhmodel.options.Options`.
     """
     from hhmodel.options import make_options
-    from hhmodel.pipeline import run
+    from hhmodel.output import destination
+    from hhmodel.pipeline import run, run_and_save
 
-    result = run(Path(input).expanduser(), make_options(templates=templates, **options))
-    if output is not None:
-        result.save(output)
-    return result
+    source, chosen = Path(input).expanduser(), make_options(templates=templates, **options)
+    if output is None:
+        return run(source, chosen)
+    return run_and_save(source, chosen, destination(source, Path(output).expanduser()))
 
 
 def build_many(

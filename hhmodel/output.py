@@ -9,7 +9,7 @@ from typing import Any
 from hhmodel import __version__
 from hhmodel.errors import InputError, OutputError
 from hhmodel.files import write_atomically
-from hhmodel.formats.text import plain_name
+from hhmodel.formats.text import plain_name, query_beside
 from hhmodel.options import ModelFormat, Options
 
 _FORMATS: dict[str, ModelFormat] = {".pdb": "pdb", ".ent": "pdb", ".cif": "cif", ".mmcif": "cif"}
@@ -106,9 +106,8 @@ def save(rendered: Rendered, place: Destination, fingerprint: str | None = None)
 
 def fingerprint(source: Path, options: Options) -> str:
     """Changes with the release, the options, the content of the input and its query, or a template folder's listing."""
-    beside = [source.with_name(stem(source) + suffix) for suffix in _QUERY_SUFFIXES]
     networks = sorted(options.networks.iterdir()) if options.networks else []
-    files = [path for path in (source, options.query, *beside, *networks) if path and path.is_file()]
+    files = [path for path in (source, options.query or query_beside(source), *networks) if path and path.is_file()]
     listings = [folder.stat().st_mtime_ns for folder in options.templates]
     return _digest(repr((__version__, options, listings, [_file_digest(path) for path in files])).encode())
 
@@ -120,9 +119,6 @@ def finished_report(place: Destination, fingerprint: str) -> dict[str, Any] | No
         return None
     models = [place.model(rank) for rank in range(1, len(report["models"]) + 1)]
     return report if all(_unchanged(path, report) for path in models) else None
-
-
-_QUERY_SUFFIXES = (".fasta", ".a3m", ".fasta.gz", ".a3m.gz")
 
 
 def _read_report(place: Destination) -> dict[str, Any]:

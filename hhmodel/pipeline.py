@@ -21,7 +21,7 @@ from hhmodel.formats.text import read_text
 from hhmodel.guide import Guide, make_guide
 from hhmodel.inputs import read_candidates
 from hhmodel.options import ModelFormat, Options
-from hhmodel.output import Rendered, destination, save
+from hhmodel.output import Destination, Rendered, check_free, destination, fingerprint, save, will_search
 from hhmodel.records import Candidates, Model, Problem
 from hhmodel.report import make_report, remarks
 from hhmodel.restraints.confidence import confidence
@@ -84,6 +84,15 @@ def run(path: Path, options: Options, search_file: Path | None = None) -> Result
     stages = Stages()
     candidates, hhr = read(path, options, search_file, stages)
     return replace(model_candidates(candidates, options, path.name, stages), search=hhr)
+
+
+def run_and_save(path: Path, options: Options, place: Destination) -> Result:
+    """As `run`, and write the files. Names that are taken are refused before the work, not after it."""
+    check_free(place, options.models, will_search(path, options))
+    mark = fingerprint(path, options)
+    result = run(path, options, place.search)
+    save(result.render(place.format), place, mark)
+    return result
 
 
 def read(path: Path, options: Options, search_file: Path | None, stages: Stages) -> tuple[Candidates, str | None]:

@@ -93,21 +93,20 @@ def build(
 def _build_one(
     source: Path, output: Path, options: Options, format: ModelFormat | None, jobs: int | None, plot: Path | None
 ) -> None:
-    from hhmodel.output import check_free, destination, fingerprint, save, will_search
+    from hhmodel.output import destination
 
     place = destination(source, output, format)
-    check_free(place, options.models, will_search(source, options))
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{plot}: a plot is a .png, .svg or .pdf file")
     if jobs:
         os.environ["NUMBA_NUM_THREADS"] = str(jobs)  # read once, when Numba is imported
-    mark = fingerprint(source, options)
+    if plot:
+        from hhmodel.plot import check_plot
 
-    from hhmodel.pipeline import run
+        check_plot(plot)
 
-    result = run(source, options, place.search)
-    files = save(result.render(place.format), place, mark)
-    _summarise(result.report, files, place.report)
+    from hhmodel.pipeline import run_and_save
+
+    result = run_and_save(source, options, place)
+    _summarise(result.report, [place.model(model["rank"]) for model in result.report["models"]], place.report)
     if plot:
         from hhmodel.plot import plot as draw
 

@@ -1,6 +1,9 @@
 import gzip
 import re
+import shutil
 import stat
+import subprocess
+from pathlib import Path
 
 import gemmi
 import httpx
@@ -173,3 +176,14 @@ def test_openapi_describes_the_upload(server):
     paths = server.http.get(server.address + "openapi.json").json()["paths"]
     assert "multipart/form-data" in paths["/api/jobs"]["post"]["requestBody"]["content"]
     assert "/api/jobs/{job_id}/model.cif" in paths
+
+
+def test_the_curl_example_of_the_manual(server, tmp_path):
+    if not shutil.which("curl"):
+        pytest.skip("needs curl")
+    manual = (Path(__file__).parents[2] / "docs" / "server.md").read_text()
+    example = re.search(r"```sh\n(API=.*?)```", manual, re.DOTALL)[1]
+    (tmp_path / "data").symlink_to(EXAMPLE.parent)
+    example = example.replace("http://127.0.0.1:8000/", server.address)
+    subprocess.run(["bash", "-e", "-c", example], cwd=tmp_path, check=True)
+    assert read_chain(tmp_path / "model.pdb").sequence == SEQUENCE

@@ -71,7 +71,7 @@ function hitRow(hit, axis, weight, reason) {
   const background = hit.probability === null ? "var(--accent)" : colourOf(PROBABILITY, hit.probability);
   const style = { ...span(hit.first, hit.last, axis), background };
   const title = `${hit.first}–${hit.last} ${hit.description}`;
-  const bar = element("div", { className: "bar", style, title, onclick: toggle }, hit.description);
+  const bar = element("div", { className: "bar", style, title, onclick: toggle }, title);
   const box = { type: "checkbox", value: hit.number, checked: weight !== undefined, onchange: countTicks };
   const row = element(
     "tr",
