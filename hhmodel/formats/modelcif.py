@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from functools import cache
 
 import ihm
+import ihm.dumper
+import ihm.format
 import modelcif
 import modelcif.alignment
+import modelcif.data
 import modelcif.dumper
 import modelcif.model
 import modelcif.protocol
@@ -82,6 +85,7 @@ def cif_text(model: Model, problem: Problem, options: Options, remarks: Sequence
     system.protocols.append(protocol)
 
     stream = io.StringIO()
+    ihm.dumper.set_line_wrap(False)  # many readers expect each atom on one line
     modelcif.dumper.write(stream, [system])
     _write_disulfides(stream, model, chains)
     return stream.getvalue()

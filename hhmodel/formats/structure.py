@@ -149,7 +149,8 @@ def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
 
     bfactor = np.nan_to_num(atoms.b_iso[source[rows, CA]])
     resolution = parsed.resolution if parsed.resolution > 0 else np.nan
-    if np.isnan(resolution) and "THEORETICAL" in dict(parsed.info).get("_exptl.method", "THEORETICAL"):
+    measured = "_exptl.method" in parsed.info and "THEORETICAL" not in parsed.info["_exptl.method"]
+    if np.isnan(resolution) and not measured:
         predicted = predicted or _looks_like_plddt(bfactor, atoms.b_iso[source[rows, C]])
     if predicted and bfactor.max(initial=0) <= 1:
         bfactor *= 100

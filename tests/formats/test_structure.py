@@ -32,7 +32,7 @@ def as_chain(name, shift=0.0):
 
 
 def read(text, folder, chain_id=None):
-    (path := folder / "any name").write_bytes(text.encode())
+    (path := folder / "any name").write_bytes(text.encode(errors="surrogateescape"))
     return read_chain(path, chain_id)
 
 
@@ -51,6 +51,8 @@ def with_altlocs():
 
 SAME = {
     "crlf and bom": lambda: "\ufeff" + TEXT.replace("\n", "\r\n"),
+    "latin-1 title": lambda: "TITLE     2 \udcc5\nAUTHOR    J.S\udcd6DING\n" + TEXT,
+    "mmcif with accents": lambda: as_mmcif(TEXT) + "_struct.title '2 \udcc5'\n_audit_author.name 'Söding, J.'\n",
     "cr": lambda: TEXT.replace("\n", "\r"),
     "mmcif": lambda: as_mmcif(TEXT),
     "mmcif with crlf and bom": lambda: "\ufeff# saved\r\n" + as_mmcif(TEXT).replace("\n", "\r\n"),
