@@ -83,7 +83,8 @@ def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str]
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
-    lines, heading = [], ""
+    lines: list[str] = []
+    heading = ""
     for row in rows:
         if heading != (heading := f"Query {row['query']}, {row['query_length']} residues"):
             lines += [*([""] if lines else []), heading, _HEADING]

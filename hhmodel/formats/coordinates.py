@@ -12,7 +12,7 @@ from hhmodel.formats.text import read_bytes
 
 MAX_STRUCTURE_BYTES = 500 * 2**20  # unpacked
 
-_MMCIF = re.compile(rb"(?:\s|#[^\n]*\n)*+data_", re.IGNORECASE)
+_MMCIF = re.compile(rb"(?:\s|#[^\n]*\n)*data_", re.IGNORECASE)
 _RESOLUTION_TAGS = ("_refine.ls_d_res_high", "_em_3d_reconstruction.resolution", "_reflns.d_resolution_high")
 _ATOM_TAGS = re.compile(rb"(?:\n_atom_site\.\S+[ \r]*)+")
 _LOOP_END = re.compile(rb"\n(?:#|_|loop_|data_)")
@@ -31,7 +31,7 @@ def parse_structure(path: Path, chain_id: str | None = None) -> tuple[gemmi.Stru
     except InputError as error:
         raise TemplateError(str(error).replace(str(path), path.name)) from None
     with parsing(path):
-        parsed, predicted = _parse_mmcif(content, chain_id) if _MMCIF.match(content) else _parse_pdb(content)
+        parsed, predicted = _parse_mmcif(content, chain_id) if _MMCIF.match(content, 0, 2**16) else _parse_pdb(content)
         if not len(parsed) or not parsed[0].count_atom_sites():
             raise TemplateError(f"{path.name} has no atoms; is it a PDB or mmCIF file?")
         del parsed[1:]

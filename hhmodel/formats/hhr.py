@@ -6,12 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from hhmodel.errors import InputError, printable
+from hhmodel.errors import InputError, TooLargeError, printable
 from hhmodel.formats.rows import check_length, codes, is_letter, letters, pair_up, with_estimates
 from hhmodel.formats.text import read_text
 from hhmodel.records import Hit
 
-_RESULT = re.compile(r"\n[\0\ufeff]?Query(?: +([^\n]*))?\n+Match_columns +(\d{1,9})")
+MAX_HITS = 50_000  # alignments in a file; the HHpred website gives up to 10,000
+MAX_TOTAL_RESIDUES = 10_000_000  # in the queries of a file with several results
+
+_RESULT = re.compile(r"\n[\0\ufeff]?Query(?: ([^\n]*))?\n+Match_columns +(\d{1,9})")
 _ALIGNMENT = re.compile(r"\nNo (\d{1,9}) *(?=\n|$)")
 _SEQUENCE = re.compile(r"[QT] (\S*) +(\d{1,9}) ([A-Za-z.~*-]+) +(\d{1,9}) *\((\d{1,9})\)\s*")
 _SCORE = re.compile(r"([A-Za-z_-]{1,20})=(-?\d{1,9}\.?\d{0,9}(?:[eE][-+]?\d{1,3})?)")
@@ -70,11 +73,19 @@ def read_searches(path: Path) -> list[Search]:
 
 def parse_searches(text: str, path: Path) -> list[Search]:
     text = "\n" + text
+    if max(text.count("\nNo "), text.count("\nMatch_columns")) > MAX_HITS:
+        raise TooLargeError(f"{path}: more than the limit of {MAX_HITS} alignments; search with a lower -B")
     heads = list(_RESULT.finditer(text))
     if not heads:
         raise InputError(f"{path}: not an HH-suite result: it has no 'Query' and 'Match_columns' lines")
     ends = [head.start() for head in heads[1:]] + [len(text)]
-    return [_parse_search(text, head, end, path) for head, end in zip(heads, ends, strict=True)]
+    searches, residues = [], 0
+    for head, end in zip(heads, ends, strict=True):
+        searches.append(_parse_search(text, head, end, path))
+        residues += len(searches[-1].sequence)
+        if residues > MAX_TOTAL_RESIDUES:
+            raise TooLargeError(f"{path}: its queries exceed the limit of {MAX_TOTAL_RESIDUES} residues; split it")
+    return searches
 
 
 def pick_search(searches: list[Search], target: str | None) -> Search:
@@ -94,7 +105,8 @@ def _parse_search(text: str, head: re.Match[str], end: int, path: Path) -> Searc
     table = (_TABLE_ROW.match(line[:200]) for line in text[head.end() : bounds[0]].split("\n"))
     ss_scores = {int(row[1]): float(row[2]) for row in table if row}
     known = np.zeros((3, 0), np.uint8)  # sequence, consensus, ss_pred
-    hits, notes = [], []
+    hits: list[Hit] = []
+    notes = []
     for mark, stop in zip(marks, bounds[1:], strict=True):
         number = int(mark[1])
         try:

@@ -112,7 +112,9 @@ def _letter_of(name: str) -> str:
 
 def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
     atoms = gemmi.FlatStructure(parsed)
-    chain, residue_name, atom_name = map(_words, (atoms.chain_ids, atoms.residue_names, atoms.atom_names))
+    chain, residue_name, atom_name = (
+        _words(np.asarray(column)) for column in (atoms.chain_ids, atoms.residue_names, atoms.atom_names)
+    )
     number, insertion, xyz = atoms.resnums, atoms.icodes, atoms.pos
     same_place = (chain[1:] == chain[:-1]) & (number[1:] == number[:-1]) & (insertion[1:] == insertion[:-1])
     opens = np.append(True, ~same_place | (residue_name[1:] != residue_name[:-1]))
@@ -156,8 +158,8 @@ def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
         bfactor *= 100
 
     hetero = np.flatnonzero(kept & ((letter == LIGAND) | (letter == WATER))[row] & (atoms.elements > 1))
-    columns = [row[hetero], atom_name[hetero].view("S8"), atoms.element_names[hetero], xyz[hetero]]
-    full_sequences = {}
+    columns = [row[hetero], atom_name[hetero].view("S8"), np.asarray(atoms.element_names)[hetero], xyz[hetero]]
+    full_sequences: dict[str, str] = {}
     for part in parsed[0]:
         entity = parsed.get_entity_of(part.get_polymer()) or parsed.get_entity(part.name)
         if entity and (residues := entity.full_sequence):

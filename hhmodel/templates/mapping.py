@@ -51,7 +51,7 @@ def map_hit(hit: Hit, length: int, structure: Structure, file: str) -> Template:
             listed = True
         else:
             index = locate(hit.template_sequence, chain, modified, hit.template_start)
-        found = np.count_nonzero(index >= 0)
+        found = int(np.count_nonzero(index >= 0))
         same = found - len(mismatches(hit.template_sequence, chain, index))
         enough = same >= max(MIN_IDENTITY * found, 1 if start >= 0 else min(MIN_RESIDUES, len(index)))
         if enough and same > most and (index[hit.template_index] >= 0).any():

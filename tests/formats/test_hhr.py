@@ -154,6 +154,10 @@ def test_limits(tmp_path):
         read_bytes(path, 2 * 2**20)
     with pytest.raises(TooLargeError, match="limit"):
         parse_searches(AWKWARD.replace("(13)", "(999999999)"), HHR)
+    with pytest.raises(TooLargeError, match="50000 alignments"):
+        parse_searches(AWKWARD + "\nNo 1" * 50_000, HHR)
+    with pytest.raises(TooLargeError, match="its queries"):
+        parse_searches(AWKWARD.replace("(13)", "(40000)") * 251, HHR)
 
 
 def test_every_real_dialect(shared):
