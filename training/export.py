@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -14,6 +15,17 @@ from hhmodel import __version__
 from hhmodel.files import write_atomically
 from hhmodel.restraints.errors import NetworkError
 from hhmodel.restraints.runtime import FORMAT, MANIFEST, SHIPPED, read_manifest
+
+
+class _Positional(torch.nn.Module):
+    """The exporter wants the axes laid out as the signature is. This gives every network the same one."""
+
+    def __init__(self, network: torch.nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *inputs: torch.Tensor) -> Any:
+        return self.network(*inputs)
 
 
 def save_network(
@@ -33,11 +45,11 @@ def save_network(
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            module,
+            _Positional(module).eval(),
             tuple(tensor.cpu() for tensor in example_inputs.values()),
             input_names=list(example_inputs),
             output_names=list(output_names),
-            dynamic_shapes=tuple(dict(dynamic_axes.get(key, {})) for key in example_inputs),
+            dynamic_shapes=(tuple(dict(dynamic_axes.get(key, {})) for key in example_inputs),),
             verbose=False,
         )
     assert program is not None
