@@ -108,10 +108,8 @@ class Runner:
                 self.store.requeue_after_crash(job)
             else:
                 self.store.end(job, "failed", without_folders(one_line(error), self.store.root, self.settings))
-        finally:
-            (self.store.folder(job) / STAGE_FILE).unlink(missing_ok=True)
-            if not self.store.get(job.id):  # deleted while a worker was writing to it
-                self.store.delete(job)
+        if not self.store.get(job.id):  # deleted while a worker was writing to it
+            self.store.delete(job)
 
     def _run(self, job: Job, worker: Worker) -> None:
         folder, limits = self.store.folder(job), self.settings.limits
@@ -130,7 +128,11 @@ class Runner:
         write_atomically(folder / STAGE_FILE, _STARTING)
         options = options_for(folder, job.request, self.settings.options)
         source = folder / "input" / job.request["input"]
-        for name, text in worker.run(partial(run_job, folder, source, options, limits.residues), check).items():
+        try:
+            files = worker.run(partial(run_job, folder, source, options, limits.residues), check)
+        finally:
+            (folder / STAGE_FILE).unlink(missing_ok=True)
+        for name, text in files.items():
             write_atomically(folder / name, without_folders(text, self.store.root, self.settings))
 
 
