@@ -20,7 +20,6 @@ from hhmodel.training.published import draw_pairs, tm_cases
 
 RULES: tuple[RestraintRule, ...] = ("mixture", "joint")
 TITLES = ("CA-CA", "N-O", "SC-MC", "SC-SC")
-CONFIDENT = 0.7  # w at which the plots part their two rows
 
 
 @dataclass(frozen=True)
@@ -110,18 +109,15 @@ def plot_calibration(evaluation: Evaluation, path: Path) -> None:
 
 def plot_mixtures(evaluation: Evaluation, path: Path) -> None:
     figure = Figure(figsize=(13, 10), layout="constrained")
-    rows = iter(figure.subplots(2 * len(RULES), len(KINDS), sharex=True))
-    for rule, outcomes in evaluation.outcomes.items():
-        for label, chosen in (
-            (f"w ≥ {CONFIDENT}", outcomes.w >= CONFIDENT),
-            (f"w < {CONFIDENT}", outcomes.w < CONFIDENT),
-        ):
-            for kind, axes in enumerate(next(rows)):
-                _draw_fit(axes, outcomes.where(chosen & (outcomes.kind == kind)))
-                axes.set_title(f"{rule}, {TITLES[kind]}, {label}", fontsize=10)
-    figure.supxlabel(
-        "true ln d less the predicted μ. Grey: held-out pairs; line: their mean mixture; dashed: its background"
-    )
+    grid = figure.subplots(2 * len(RULES), len(KINDS), sharex=True).reshape(len(RULES), 2, len(KINDS))
+    for panels, (rule, outcomes) in zip(grid, evaluation.outcomes.items(), strict=True):
+        for kind, title in enumerate(TITLES):
+            own = outcomes.where(outcomes.kind == kind)
+            halves = np.array_split(np.argsort(own.sigma), 2)
+            for axes, half, label in zip(panels[:, kind], halves, ("narrower", "wider"), strict=True):
+                _draw_fit(axes, own.where(half))
+                axes.set_title(f"{rule}, {title}, {label} half", fontsize=10)
+    figure.supxlabel("true ln d - μ. Grey: held-out pairs. Line: their mean mixture. Dashed: its background.")
     figure.supylabel("density")
     figure.savefig(path, dpi=100)
 

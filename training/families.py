@@ -83,7 +83,7 @@ def _checked(query: Query, itself: Template) -> Member:
 def examples_from_families(
     folder: Path, on_skip: Callable[[str], None] = print, track: Track = untracked
 ) -> list[Example]:
-    """Examples for the first protein chain of every coordinate file in every subfolder. Each subfolder is one family."""
+    """Examples for the first protein chain of each coordinate file in each subfolder. A subfolder is one family."""
     if not (program := shutil.which("TMalign")):
         raise MissingProgramError("--families needs TMalign on the PATH: apt-get install tm-align")
     families = sorted(path for path in folder.glob("[!.]*") if path.is_dir())

@@ -89,9 +89,7 @@ def run_training(
     record = _open_record(folder, examples, start_from, minutes)
     done = read_manifest(folder)["networks"] if (folder / MANIFEST).exists() else {}
     device = best_device()
-    display.say(
-        f"Training on {len(train)} examples, holding out {len(held_out)}, on the {device.replace('cuda', 'gpu').upper()}"
-    )
+    display.say(f"Training on {len(train)} examples and holding out {len(held_out)}; device: {device}")
     if done:
         display.say(f"Resuming: {len(done)} of {len(published.NETWORKS) + 1} networks were finished before")
     if names := [name for name in published.NETWORKS if name not in done]:
