@@ -1,9 +1,11 @@
 """Where work runs: a warm process on this machine, or a Dask cluster. Batches and the server share both."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -15,9 +17,10 @@ from hhmodel.errors import HHModelError, MissingProgramError, one_line
 
 Value = TypeVar("Value")
 
-THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _POLL_SECONDS = 0.2
 _CONNECT_SECONDS = 10
+_PROGRAM = "import sys; from hhmodel.workers import serve; serve(int(sys.argv[1]), sys.argv[2])"
 
 
 class WorkerDiedError(HHModelError):
@@ -53,13 +56,15 @@ class LocalWorker:
         self._start()
 
     def _start(self) -> None:
+        self._scratch = tempfile.mkdtemp(prefix="hhmodel-")  # a killed worker cannot remove its own temporary files
+        settings = dict.fromkeys(_THREAD_VARIABLES, "1") | {"PYTHONPATH": os.pathsep.join(sys.path)}
         self._connection, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-P", "-c", f"import {__name__} as workers; workers.serve({theirs.fileno()})"],
+                [sys.executable, "-P", "-c", _PROGRAM, str(theirs.fileno()), self._scratch],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | dict.fromkeys(THREAD_VARIABLES, "1") | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | settings,
                 start_new_session=True,  # Ctrl-C is ours to handle, and HH-suite can be ended with its worker
             )
 
@@ -89,19 +94,24 @@ class LocalWorker:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.communicate()
         self._connection.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
 
 
-def serve(descriptor: int) -> None:
+def serve(descriptor: int, scratch: str) -> None:
     """The life of a LocalWorker's process."""
+    tempfile.tempdir = scratch
 
     def end_with_parent() -> None:
         os.read(sys.stdin.fileno(), 1)  # returns when the parent's end closes, even by kill -9
+        shutil.rmtree(scratch, ignore_errors=True)
         os.killpg(0, signal.SIGKILL)
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    watcher = threading.Thread(target=end_with_parent, daemon=True)
+    watcher.start()
     with Connection(descriptor) as connection, suppress(EOFError, OSError):
         while True:
             connection.send(guarded(connection.recv()))
+    watcher.join()
 
 
 class Cluster:

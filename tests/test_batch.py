@@ -1,5 +1,6 @@
 import os
 import shutil
+import tempfile
 from contextlib import closing
 from functools import partial
 
@@ -55,6 +56,8 @@ def test_a_worker_has_one_thread_and_outlives_errors_and_crashes():
         with pytest.raises(hhmodel.HHModelError, match=r"internal error.*ValueError"):
             run(partial(int, "x"))
         assert run(os.getpid) == process
+        litter = run(tempfile.mkdtemp)
         with pytest.raises(WorkerDiedError, match="exit status 3"):
             run(partial(os._exit, 3))
         assert run(os.getpid) != process
+        assert not os.path.exists(litter)
