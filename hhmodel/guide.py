@@ -31,7 +31,7 @@ def make_guide(problem: Problem, options: Options) -> Guide:
         curves = tabulate(prediction.mixtures)
     else:
         curves = pair_curves(evidence, choose_pairs(evidence), options.restraints, options.networks)
-    return Guide(evidence, prediction, Restraints(curves))
+    return Guide(evidence, prediction, Restraints(curves, joint=options.restraints == "joint"))
 
 
 def pair_mixtures(evidence: Evidence, atoms: np.ndarray, rule: RestraintRule, networks: Path | None) -> Mixtures:

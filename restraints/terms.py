@@ -55,3 +55,4 @@ class Restraints:
     distances: Bounds = field(default_factory=lambda: no_bounds(2))
     dihedrals: Bounds = field(default_factory=lambda: no_bounds(4))
     disulfides: tuple[tuple[int, int], ...] = ()  # residue pairs to join besides those that the templates suggest
+    joint: bool = False  # the curves are the joint network's own, row for row

@@ -1,6 +1,5 @@
 """Write trained networks into a folder that `run_network` reads, and read their weights back."""
 
-import inspect
 import json
 import logging
 import warnings
@@ -43,8 +42,6 @@ def save_network(
     as in {"xyz": {0: "templates"}}; the examples need at least 2 entries along each.
     """
     module.cpu().eval()
-    shapes = tuple(dict(dynamic_axes.get(key, {})) for key in example_inputs)
-    packed = inspect.getfullargspec(module.forward).varargs  # the exporter counts `*inputs` as one argument
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
