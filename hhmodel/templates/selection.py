@@ -20,6 +20,7 @@ GREED: dict[RestraintRule, Greed] = {
     "joint": Greed(alpha=1.0, beta=0.5, limit=24),
 }
 CONSIDERED = 100  # hits, from the first usable one on
+CONTENDERS = 6  # files read to find the best template, where many hits are about as good
 MAX_TEMPLATES = 200  # that a user may ask for at once
 # The paper's baseline: how many templates, how near the best predicted TM-score, how like the first and each other
 SIMPLE_LIMIT, SIMPLE_SHARE, SIMPLE_TO_FIRST, SIMPLE_MUTUAL = 10, 0.9, 0.7, 0.8
@@ -55,11 +56,11 @@ def choose(candidates: Candidates, options: Options) -> Problem:
     elif options.select is None and candidates.user_chosen:
         if len(candidates.hits) > MAX_TEMPLATES:
             raise InputError(f"{len(candidates.hits)} templates are beyond the limit of {MAX_TEMPLATES}; use --select")
-        templates = _ranked(query, candidates.hits, 0, loader, options.networks)
+        templates = _ranked(query, candidates.hits, 0, MAX_TEMPLATES, loader, options.networks)
     elif options.select == "simple":
-        templates = _alike(_ranked(query, hits, SIMPLE_SHARE, loader, options.networks))
+        templates = _alike(_ranked(query, hits, SIMPLE_SHARE, 3 * SIMPLE_LIMIT, loader, options.networks))
     else:
-        templates = _ranked(query, hits, 1, loader, options.networks)[:1]
+        templates = _ranked(query, hits, 1, CONTENDERS, loader, options.networks)[:1]
         if options.select != "best":
             first = next(row for row, hit in enumerate(hits) if loader.loaded.get(id(hit)) is templates[0])
             rows = greedy_hits(hits, first, len(query.sequence), GREED[options.restraints], loader)
@@ -104,13 +105,18 @@ def predicted_tm(
     return predict_tm([hit_features(each.hit, len(query.sequence), each) for each in templates], networks)
 
 
-def _ranked(query: Query, hits: Sequence[Hit], share: float, loader: Loader, networks: Path | None) -> list[Template]:
-    """The usable hits whose predicted TM-score is at least this share of the best one's, best first."""
+def _ranked(
+    query: Query, hits: Sequence[Hit], share: float, most: int, loader: Loader, networks: Path | None
+) -> list[Template]:
+    """The usable hits whose predicted TM-score is at least this share of the best one's, best first.
+
+    Files are read in the order of what they could score at best, until that is too little or `most` have been read.
+    """
     hoped = predict_tm([hit_features(hit, len(query.sequence)) for hit in hits], networks)[0]
     found: list[tuple[float, Template]] = []
     best = 0.0
     for row in np.argsort(-hoped, kind="stable"):
-        if hoped[row] < share * best:
+        if hoped[row] < share * best or len(found) == most:
             break
         if template := loader(hits[row]):
             found.append((predicted_tm(query, [template], networks)[0][0], template))
