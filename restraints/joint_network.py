@@ -164,7 +164,7 @@ class Torsions(nn.Module):
         super().__init__()
         self.register_buffer("basins", torch.tensor(BASINS) * math.pi / 180)
         self.attend = nn.Linear(TEMPLATE, 3)
-        self.type = nn.Embedding(20, 32)
+        self.residue_type = nn.Embedding(20, 32)
         self.backbone = _mlp(RESIDUE + 32 + 4 + 1, RESIDUE, 5 * (len(BASINS) + 1) + 1)
         self.side_chain = _mlp(RESIDUE + 32 + 4 + 48, 2 * RESIDUE, 4 * 3 * 6 + 4)
 
@@ -172,7 +172,7 @@ class Torsions(nn.Module):
         attention = torch.softmax(2 * self.attend(h).transpose(1, 2) + x["absent"][:, None], -1)
         copied = attention @ x["templates"][..., :COPIED]
         angles, cis, bins = copied[:, 0, :4], copied[:, 0, -1:], copied[:, 1:, 4:-1]
-        s = torch.cat([s, self.type(x["types"]), angles], -1)
+        s = torch.cat([s, self.residue_type(x["types"]), angles], -1)
 
         raw = self.backbone(torch.cat([s, 3 * cis], -1)).float()
         parts = raw[:, 1:].reshape(-1, len(BASINS) + 1, 5)
@@ -191,7 +191,7 @@ class Torsions(nn.Module):
 class JointNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.type = nn.Embedding(20, RESIDUE)
+        self.residue_type = nn.Embedding(20, RESIDUE)
         self.query = nn.Linear(QUERY_FEATURES, RESIDUE)
         self.substitution = nn.Embedding(20 * 21, TEMPLATE)
         self.template_type = nn.Embedding(21, TEMPLATE)
@@ -202,13 +202,13 @@ class JointNetwork(nn.Module):
         self.residue_norm, self.template_norm = nn.LayerNorm(RESIDUE), nn.LayerNorm(TEMPLATE)
         self.distances, self.torsions = Distances(), Torsions()
         self.agreement = nn.Linear(TEMPLATE, 3)  # only trained: it teaches the trunk which templates are right
-        for embedding in (self.type, self.template_type, self.offset):
+        for embedding in (self.residue_type, self.template_type, self.offset):
             embedding.weight.data *= 0.2
         nn.init.zeros_(self.substitution.weight)
 
     def trunk(self, x: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         types, template_types = x["types"], x["template_types"]
-        s = self.type(types) + self.query(x["query"])
+        s = self.residue_type(types) + self.query(x["query"])
         h = self.template(x["templates"]) + self.template_type(template_types)
         h = h + self.substitution(21 * types[:, None] + template_types)
         e = self.edge(x["edges"]) + self.offset(x["offsets"])

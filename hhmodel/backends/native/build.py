@@ -1,0 +1,175 @@
+"""Build every heavy atom, coarse to fine: start from the templates, grow loops, relax, pack side chains, relax."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhmodel.backends.native import disulfides, energy, faults, loops, side_chains
+from hhmodel.backends.native.domains import place_groups
+from hhmodel.backends.native.growth import Grower, make_grower
+from hhmodel.backends.native.ligands import Sites, find_sites, place_ligands
+from hhmodel.backends.native.minimise import Field, acting, minimise
+from hhmodel.backends.native.start import starting_backbone
+from hhmodel.backends.native.system import System, make_system, ties, with_bridges
+from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS, C, O
+from hhmodel.geometry.topology import threaded_rings
+from hhmodel.guide import Guide
+from hhmodel.records import Model, Problem
+from hhmodel.restraints.confidence import expected_lddt
+
+UNUSABLE, DOUBTFUL = 0.35, 0.5  # expected lDDT below which a template's residue is not copied; is tried again
+FIRST_STEPS, SECOND_STEPS, ALL_ATOM_STEPS, LAST_STEPS = 70, 30, 50, 50
+TRIES, REPAIRS = 1, 2
+_ATTEMPTS = 6  # at a model without a knot
+_FEW_PARTNERS = 14  # a residue with fewer expected neighbours is in a coil that nothing holds
+
+
+@dataclass(frozen=True)
+class Start:
+    """Coordinates to build on, instead of the templates'."""
+
+    xyz: np.ndarray  # (L, 14, 3) Å; NaN atoms are built, and CA alone is enough
+    movable: np.ndarray | None = None  # (L, 14) bool; given atoms that are not movable stay exactly
+    rebuild: np.ndarray | None = None  # (L,) bool residues to sample anew, as loops
+    hold_ca: float = 0.0  # if above 0, each given CA is tied to its place with this σ in Å, instead of by the curves
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the stages of one build share."""
+
+    problem: Problem
+    guide: Guide
+    sites: Sites
+    movable: np.ndarray  # (atoms,) bool
+    firmness: np.ndarray  # (L,) how sure the network is of each residue, 0-1; inf if it may not move
+    aloof: np.ndarray  # (L,) Å, see Grower
+    rng: np.random.Generator
+
+    def residues(self, xyz: np.ndarray) -> np.ndarray:
+        """The protein's part of (atoms, 3) coordinates, as an (L, 14, 3) view."""
+        return xyz[: SLOTS * len(self.firmness)].reshape(-1, SLOTS, 3)
+
+    def relax(self, field: Field, xyz: np.ndarray, steps: int) -> float:
+        present = ~np.isnan(xyz[:, 0])
+        free = present & self.movable
+        return float(minimise(acting(field, present, free), xyz, free, steps).sum())
+
+
+def build(problem: Problem, guide: Guide, seed: int, start: Start | None = None, fast: bool = False) -> Model:
+    """One model. The same seed gives the same one. `fast` leaves out the second tries at loops and side chains."""
+    length, sites = len(guide.evidence.types), find_sites(problem, guide.evidence)
+    firmness, partners = expected_lddt(guide.prediction)
+    firmness *= partners / (partners + 25 * np.exp(-partners / 15))
+    movable = np.ones((length, SLOTS), bool)
+    if start and start.movable is not None:
+        movable = start.movable | np.isnan(start.xyz[..., 0])
+        firmness[~movable[:, CA]] = np.inf
+    movable = np.r_[movable.ravel(), np.ones(len(sites.group), bool), np.zeros(length, bool)]
+    aloof = np.where((partners < _FEW_PARTNERS) & ~guide.evidence.aligned.any(0), 2.0, 0.0)
+    job = Job(problem, guide, sites, movable, firmness, aloof, np.random.default_rng(seed))
+
+    tied = ~np.isnan(start.xyz[:, CA, 0]) if start else np.zeros(length, bool)
+    bridges = disulfides.from_templates(guide)
+    if start and start.hold_ca:  # the trace decides
+        bridges = bridges[~(np.linalg.norm(np.subtract(*start.xyz[bridges.T, CA]), axis=1) > 8)]
+    system = with_bridges(make_system(guide, sites, tied, start.hold_ca if start else 0), bridges)
+    grower = make_grower(system.field, system.restraints, system.omega, aloof)
+    for attempt in range(_ATTEMPTS):
+        xyz = _first_backbone(job, system, grower, start, attempt)
+        _refine_backbone(job, system, grower, xyz, 0 if fast or (start and start.hold_ca) else TRIES)
+        if not faults.knotted_chains(job.residues(xyz)[:, CA], guide.evidence) or (start and attempt):
+            break
+        grower = replace(grower, aloof=grower.aloof + 0.6)
+
+    bridges = disulfides.from_backbone(guide, job.residues(xyz), bridges, sites.pinned)
+    total = _add_side_chains(job, with_bridges(system, bridges), xyz, start, fast)
+    hetero = xyz[SLOTS * length : system.pegs[0]]
+    ligands = tuple(replace(ligand, xyz=hetero[sites.group == n]) for n, ligand in enumerate(problem.ligands))
+    return Model(problem.query, job.residues(xyz), total, ligands, tuple(map(tuple, bridges.tolist())))
+
+
+def _first_backbone(job: Job, system: System, grower: Grower, start: Start | None, attempt: int) -> np.ndarray:
+    """(atoms, 3) a whole backbone, near enough to sound for the minimiser. Later attempts copy less."""
+    evidence, chain = job.guide.evidence, job.guide.evidence.chain
+    xyz = np.full((len(job.movable), 3), np.nan)
+    residues = job.residues(xyz)
+    if start:
+        residues[:, : CB + 1] = start.xyz[:, : CB + 1]
+        if start.rebuild is not None:
+            residues[start.rebuild & np.isfinite(job.firmness)] = np.nan
+    else:
+        usable = job.firmness >= min(UNUSABLE + 0.04 * attempt, np.median(job.firmness[evidence.aligned.any(0)]))
+        residues[:], _, group = starting_backbone(evidence, job.guide.prediction.trust, usable)
+        place_groups(grower, xyz, group, job.rng)
+    given = xyz.copy()
+    xyz[system.pegs] = trace = residues[:, CA].copy()
+    xyz[SLOTS * len(chain) : system.pegs[0]] = place_ligands(job.problem, evidence, trace)
+
+    partial = np.isnan(residues[:, : O + 1, 0]).any(1)
+    if (partial & ~np.isnan(trace[:, 0])).any() and not (start and start.hold_ca):
+        following = energy.join([system.restraints, ties(system.pegs, partial & ~np.isnan(trace[:, 0]), 0.5)])
+        grower = make_grower(system.field, following, system.omega, grower.aloof)
+    residues[partial] = np.nan
+    for number in np.setdiff1d(chain, chain[~partial]):
+        root = int(np.argmax((chain == number) * (1.0 + ~np.isnan(trace[:, 0]))))
+        loops.plant(xyz, root, trace)
+        partial[root] = False
+    torn = faults.torn_peptides(residues, system.omega, 2.6, np.pi / 2) & ~np.isinf(job.firmness + np.roll(job.firmness, -1))
+    stretches = loops.find_stretches(residues[:, CA], chain, partial, torn, job.firmness)
+    for stretch in stretches:
+        loops.clear(xyz, stretch)
+    # Short loops first: they have the least choice.
+    for stretch in sorted(stretches, key=lambda s: (not (s.left_anchored and s.right_anchored), s.last - s.first)):
+        loops.grow_stretch(grower, xyz, stretch, job.rng)
+    _complete(residues, evidence.types, job.rng)
+    xyz += job.rng.normal(0, 0.02, xyz.shape) * job.movable[:, None]
+    fixed = ~job.movable & ~np.isnan(given[:, 0])
+    xyz[fixed] = given[fixed]
+    return xyz
+
+
+def _complete(residues: np.ndarray, types: np.ndarray, rng: np.random.Generator) -> None:
+    """Give every residue an ideal CB, and an O to the rare one that growth started from."""
+    residues[:, CB] = side_chains.with_side_chains(residues, types, np.zeros((len(types), 4)), CB)[:, CB]
+    residues[~HAS_ATOM[types, CB], CB] = np.nan
+    bare = np.isnan(residues[:, O, 0])
+    residues[bare, O] = 1.6 * residues[bare, C] - 0.6 * residues[bare, CA] + rng.normal(0, 0.3, 3)
+
+
+def _refine_backbone(job: Job, system: System, grower: Grower, xyz: np.ndarray, tries: int) -> None:
+    residues, evidence = job.residues(xyz), job.guide.evidence
+    job.relax(system.field, xyz, FIRST_STEPS)
+    for turn in range(tries + REPAIRS):
+        wanted = faults.strained_residues(residues, evidence.types) & (job.firmness < 0.9)
+        wanted |= (job.firmness < DOUBTFUL) & (job.aloof == 0) & (turn < tries)
+        torn = faults.torn_peptides(residues, system.omega, 1.42, faults.TWIST)
+        loose = np.isfinite(job.firmness)
+        stretches = loops.find_stretches(residues[:, CA], evidence.chain, wanted & loose, torn & loose, job.firmness)
+        loops.improve(grower, xyz, [s for s in stretches if s.left_anchored or s.right_anchored], job.movable, 1, job.rng)
+    job.relax(system.field, xyz, SECOND_STEPS)
+
+
+def _add_side_chains(job: Job, system: System, xyz: np.ndarray, start: Start | None, fast: bool) -> float:
+    """Pack and relax, twice, since the first relaxation makes room. Returns the final energy."""
+    types, chain, residues = job.guide.evidence.types, job.guide.evidence.chain, job.residues(xyz)
+    rotamers = side_chains.candidates(job.guide, job.sites.pinned)
+    fixed = ~job.movable[: residues[..., 0].size].reshape(-1, SLOTS) & HAS_ATOM[types]
+    rotamers = rotamers[~(fixed | ~HAS_ATOM[types])[:, CB + 1 :].all(1)[rotamers.residue]]
+    rounds = [ALL_ATOM_STEPS + LAST_STEPS // 2] if fast else [ALL_ATOM_STEPS, LAST_STEPS]
+    for _ in range(len(rounds) + 4):
+        if start:
+            residues[fixed] = start.xyz[fixed]
+        chosen = side_chains.pack(xyz, system.field.spheres, rotamers, job.rng)
+        if start:
+            residues[fixed] = start.xyz[fixed]
+        torsions = energy.join([system.field.torsions, side_chains.chi_torsions(chosen, types)])
+        total = job.relax(replace(system.field, torsions=torsions), xyz, rounds.pop(0) if rounds else LAST_STEPS)
+        threaded = threaded_rings(residues, types, chain)
+        if not rounds and not len(threaded):
+            break
+        # No minimiser pulls a bond out of a ring: rule out the rotamers that put it there.
+        guilty = chosen[np.isin(chosen.residue, threaded)]
+        same = (rotamers.residue[:, None] == guilty.residue) & (np.cos(rotamers.chi[:, :1] - guilty.chi[:, 0]) > 0.7)
+        rotamers = replace(rotamers, cost=rotamers.cost + 20 * same.any(1))
+    return total

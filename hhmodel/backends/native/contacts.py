@@ -1,0 +1,88 @@
+"""Which atoms may not overlap, and how close they may come."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhmodel.backends.native.tables import BOND_STEPS
+from hhmodel.chemistry import ATOM_NAMES, CA, CB, SLOTS, C, N
+from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.neighbours import grid_pairs
+from hhmodel.restraints.vectors import distance, point
+
+RADII = {"C": 1.8, "N": 1.52, "O": 1.42, "S": 1.78}  # Å; atoms repel from the sum of theirs inwards
+_CARBONYL, _ALPHA = 1.6, 1.75  # carbons with fewer hydrogens come closer
+HYDROGEN_BOND = 2.7  # Å between two polar atoms
+LONGEST_CONTACT = 2 * max(RADII.values())
+_LOCAL_RELIEF = 0.2  # Å off the contact of atoms four bonds apart
+
+_ELEMENTS = np.array([[name[0] for name in names] + ["C"] * (SLOTS - len(names)) for names in ATOM_NAMES])
+RESIDUE_RADII = np.vectorize(RADII.get)(_ELEMENTS)  # (20, 14)
+RESIDUE_RADII[:, C], RESIDUE_RADII[:, CA] = _CARBONYL, _ALPHA
+RESIDUE_POLAR = np.isin(_ELEMENTS, ["N", "O"])
+
+
+@dataclass(frozen=True)
+class Spheres:
+    """The n atoms of a model as soft spheres. Each ligand counts as one residue, numbered after the amino acids."""
+
+    radius: np.ndarray  # (n,) Å
+    polar: np.ndarray  # (n,) bool
+    residue: np.ndarray  # (n,) int64
+    slot: np.ndarray  # (n,) int64
+    types: np.ndarray  # (L,) int64
+    chain: np.ndarray  # (L,) int64
+    bridged: np.ndarray  # (L,) int64 partner in a disulfide, or -1
+
+    def near(self, xyz: np.ndarray, wanted: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Pairs (P, 2) within `margin` of touching, each with a wanted atom first; their contact and real distances."""
+        pairs = grid_pairs(xyz, LONGEST_CONTACT + margin)
+        atoms, residues = (self.radius, self.polar, self.residue, self.slot), (self.types, self.chain, self.bridged)
+        count, lengths = _keep_contacts(xyz, pairs, wanted, margin, *atoms, *residues, BOND_STEPS)
+        return pairs[:count], lengths[0, :count], lengths[1, :count]
+
+
+@kernel
+def contact_distance(radius: np.ndarray, polar: np.ndarray, a: int, b: int) -> float:
+    return min(radius[a] + radius[b], HYDROGEN_BOND) if polar[a] and polar[b] else radius[a] + radius[b]
+
+
+@kernel
+def _keep_contacts(
+    xyz: np.ndarray,
+    pairs: np.ndarray,
+    wanted: np.ndarray,
+    margin: float,
+    radius: np.ndarray,
+    polar: np.ndarray,
+    residue: np.ndarray,
+    slot: np.ndarray,
+    types: np.ndarray,
+    chain: np.ndarray,
+    bridged: np.ndarray,
+    bond_steps: np.ndarray,
+) -> tuple[int, np.ndarray]:
+    """Move the pairs that are over three bonds apart to the front, and count them."""
+    count, lengths = 0, np.empty((2, len(pairs)))
+    for p in range(len(pairs)):
+        a, b = pairs[p, 0], pairs[p, 1]
+        if not (wanted[a] or wanted[b]):
+            continue
+        if residue[a] > residue[b]:
+            a, b = b, a
+        i, j, steps = residue[a], residue[b], 99
+        if j >= len(types):
+            steps = 0 if i == j else 99
+        elif i == j:
+            steps = bond_steps[types[i], slot[a], slot[b]] if min(slot[a], slot[b]) <= CB else 0
+        elif bridged[i] == j and min(slot[a], slot[b]) >= CB:
+            steps = 0
+        elif i + 1 == j and chain[i] == chain[j]:
+            steps = bond_steps[types[i], slot[a], C] + 1 + bond_steps[types[j], N, slot[b]]
+        contact = contact_distance(radius, polar, a, b) - (_LOCAL_RELIEF if steps == 4 else 0.0)
+        apart = distance(point(xyz, a), point(xyz, b))
+        if steps > 3 and apart < contact + margin:
+            pairs[count, 0], pairs[count, 1] = (a, b) if wanted[a] else (b, a)
+            lengths[0, count], lengths[1, count] = contact, apart
+            count += 1
+    return count, lengths

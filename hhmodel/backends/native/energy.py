@@ -1,0 +1,165 @@
+"""The four kinds of energy term, in RT, with analytic gradients.
+
+Each kernel adds to an (atoms, 4) array: the gradient, then the energy, which is booked on the term's first atom.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, times
+
+
+@dataclass(frozen=True)
+class Terms:
+    """Terms of one kind. Their columns are named where they are made: `springs`, `volumes`, `torsions`."""
+
+    index: np.ndarray  # (n, ·) int32: atoms, then places in a table
+    values: np.ndarray  # (n, ·) float32
+
+    def __getitem__(self, chosen: np.ndarray) -> "Terms":
+        return Terms(self.index.compress(chosen, axis=0), self.values.compress(chosen, axis=0))
+
+
+def join(parts: Sequence[Terms]) -> Terms:
+    return Terms(np.concatenate([part.index for part in parts]), np.concatenate([part.values for part in parts]))
+
+
+def _terms(atoms: np.ndarray, width: int, *columns: ArrayLike) -> Terms:
+    terms = Terms(np.zeros((len(atoms), width), np.int32), np.empty((len(atoms), len(columns)), np.float32))
+    terms.index[:, : atoms.shape[1]] = atoms
+    for column, values in enumerate(columns):
+        terms.values[:, column] = values
+    return terms
+
+
+def springs(atoms: np.ndarray, lower: ArrayLike, upper: ArrayLike, stiffness: ArrayLike, limit: ArrayLike = 1) -> Terms:
+    """Distances held between bounds; more than `limit` Å outside them, the force stops growing.
+
+    A spring may carry a curve too: index then holds its offset and knot count, values its first knot and 1 / step.
+    """
+    return _terms(atoms, 4, lower, upper, stiffness, limit, 0, 0)
+
+
+def volumes(atoms: np.ndarray, volume: ArrayLike, stiffness: ArrayLike) -> Terms:
+    """Signed volumes of four atoms, which hold chirality and planes where distances cannot."""
+    return _terms(atoms, 4, volume, stiffness)
+
+
+def torsions(atoms: np.ndarray, centre: ArrayLike, stiffness: ArrayLike, slack: ArrayLike = 0) -> Terms:
+    """Dihedrals held within `slack` of a centre."""
+    return _terms(atoms, 4, centre, slack, stiffness)
+
+
+@kernel
+def _push(out: np.ndarray, atom: int, direction: Vector, scale: float) -> None:
+    out[atom, 0] += scale * direction[0]
+    out[atom, 1] += scale * direction[1]
+    out[atom, 2] += scale * direction[2]
+
+
+@kernel
+def _spline(before: float, here: float, after: float, t: float) -> tuple[float, float]:
+    """Value and slope of the quadratic B-spline at t in [-½, ½] knots from `here`."""
+    bend, rise = before - 2 * here + after, (after - before) / 2
+    return here + bend / 8 + t * (rise + t * bend / 2), rise + t * bend
+
+
+@kernel
+def spring_at(d: float, index: np.ndarray, values: np.ndarray, knots: np.ndarray, n: int) -> tuple[float, float]:
+    """Energy and slope of spring n at distance d."""
+    excess = d - min(max(d, values[n, 0]), values[n, 1])
+    held = min(max(excess, -values[n, 3]), values[n, 3])
+    energy, slope = values[n, 2] * held * (excess - held / 2), values[n, 2] * held
+    last = index[n, 3] - 1
+    if last > 0:
+        place = min(max((d - values[n, 4]) * values[n, 5], -0.5), last + 0.499999)
+        knot = min(max(int(place + 0.5), 0), last)
+        before, here, after = index[n, 2] + max(knot - 1, 0), index[n, 2] + knot, index[n, 2] + min(knot + 1, last)
+        level, rise = _spline(knots[np.uint32(before)], knots[np.uint32(here)], knots[np.uint32(after)], place - knot)
+        energy, slope = energy + level, slope + rise * values[n, 5]
+    return energy, slope
+
+
+@kernel
+def add_springs(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, knots: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(index)):
+        a, b = np.uint32(index[n, 0]), np.uint32(index[n, 1])  # unsigned: no test for indices from the end
+        step = sub(point(xyz, a), point(xyz, b))
+        d = math.sqrt(dot(step, step) + 1e-12)
+        energy, slope = spring_at(d, index, values, knots, n)
+        _push(out, a, step, slope / d)
+        _push(out, b, step, -slope / d)
+        out[a, 3] += energy
+
+
+@kernel
+def add_volumes(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(index)):
+        a, b, c, d = index[n, 0], index[n, 1], index[n, 2], index[n, 3]
+        origin = point(xyz, a)
+        u, v, w = sub(point(xyz, b), origin), sub(point(xyz, c), origin), sub(point(xyz, d), origin)
+        by_b, by_c, by_d = cross(v, w), cross(w, u), cross(u, v)
+        excess = dot(u, by_b) - values[n, 0]
+        slope = values[n, 1] * excess
+        _push(out, a, add(add(by_b, by_c, 1.0), by_d, 1.0), -slope)
+        _push(out, b, by_b, slope)
+        _push(out, c, by_c, slope)
+        _push(out, d, by_d, slope)
+        out[a, 3] += slope * excess / 2
+
+
+@kernel
+def _dihedral(xyz: np.ndarray, a: int, b: int, c: int, d: int) -> tuple[float, Vector, Vector, Vector]:
+    """The angle and its gradients by a, b and d. The one by c makes their sum zero."""
+    u, v, w = sub(point(xyz, b), point(xyz, a)), sub(point(xyz, c), point(xyz, b)), sub(point(xyz, d), point(xyz, c))
+    first, second, axis = cross(u, v), cross(v, w), math.sqrt(dot(v, v) + 1e-12)
+    by_a, by_d = times(first, -axis / (dot(first, first) + 1e-6)), times(second, axis / (dot(second, second) + 1e-6))
+    by_b = add(times(by_a, -1 - dot(u, v) / axis**2), by_d, dot(w, v) / axis**2)
+    return math.atan2(axis * dot(u, second), dot(first, second)), by_a, by_b, by_d
+
+
+@kernel
+def _twist(out: np.ndarray, a: int, b: int, c: int, d: int, by: tuple[float, Vector, Vector, Vector], slope: float) -> None:
+    _push(out, a, by[1], slope)
+    _push(out, b, by[2], slope)
+    _push(out, c, add(add(by[1], by[2], 1.0), by[3], 1.0), -slope)
+    _push(out, d, by[3], slope)
+
+
+@kernel
+def add_torsions(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(index)):
+        a, b, c, d = index[n, 0], index[n, 1], index[n, 2], index[n, 3]
+        found = _dihedral(xyz, a, b, c, d)
+        off = found[0] - values[n, 0]
+        off -= 2 * math.pi * math.floor(off / (2 * math.pi) + 0.5)
+        excess = off - min(max(off, -values[n, 1]), values[n, 1])
+        _twist(out, a, b, c, d, found, values[n, 2] * excess)
+        out[a, 3] += values[n, 2] * excess * excess / 2
+
+
+@kernel
+def add_phi_psi(xyz: np.ndarray, index: np.ndarray, maps: np.ndarray, out: np.ndarray) -> None:
+    """index holds CA, N, C, the C before, the N after, and the residue's place in the (·, bins, bins) maps."""
+    bins = maps.shape[1]
+    per_radian = bins / (2 * math.pi)
+    for n in range(len(index)):
+        ca, nitrogen, carbon, before, after = index[n, 0], index[n, 1], index[n, 2], index[n, 3], index[n, 4]
+        phi, psi = _dihedral(xyz, before, nitrogen, ca, carbon), _dihedral(xyz, nitrogen, ca, carbon, after)
+        x, y = (phi[0] + math.pi) * per_radian, (psi[0] + math.pi) * per_radian
+        row, column, m = min(max(int(x), 0), bins - 1), min(max(int(y), 0), bins - 1), index[n, 5]
+        up, down, left, right = row - 1, row + 1 - bins, column - 1, column + 1 - bins  # negative indices wrap around
+        t = y - column - 0.5
+        above = _spline(maps[m, up, left], maps[m, up, column], maps[m, up, right], t)
+        level = _spline(maps[m, row, left], maps[m, row, column], maps[m, row, right], t)
+        below = _spline(maps[m, down, left], maps[m, down, column], maps[m, down, right], t)
+        energy, by_phi = _spline(above[0], level[0], below[0], x - row - 0.5)
+        by_psi, _ = _spline(above[1], level[1], below[1], x - row - 0.5)
+        _twist(out, before, nitrogen, ca, carbon, phi, by_phi * per_radian)
+        _twist(out, nitrogen, ca, carbon, after, psi, by_psi * per_radian)
+        out[ca, 3] += energy

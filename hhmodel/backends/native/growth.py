@@ -1,0 +1,199 @@
+"""Grow a stretch of backbone from a fixed residue, by beam search over φ and ψ.
+
+One step samples a residue's torsions, which places its far backbone atom, its CB, and the peptide and CA beyond it.
+Each partial chain is scored by its restraints, its overlaps and its chance of reaching the far end. So loops, tails
+and the backbone under a CA trace are all the same job, in time linear in their length.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhmodel.backends.native.contacts import contact_distance
+from hhmodel.backends.native.energy import Terms, spring_at
+from hhmodel.backends.native.minimise import Field
+from hhmodel.chemistry import CA, CB, GLY, SLOTS, C, N, O
+from hhmodel.geometry.angles import place
+from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.vectors import add, cross, distance, dot, point, put, sub, unit
+
+REACH = 3.2  # Å that a loop gains per residue without strain
+_CHUNK = 24  # residues grown before the best chain so far is kept
+_CHILDREN = 8  # torsion samples per chain and step
+_OVERLAP, _CLOSURE, _PHI_PSI = 3.0, 3.0, 0.5
+# Bond length and the angle before it, for the far atom, the next residue's near atom and its CA: forwards, backwards
+_LENGTHS = np.array([[1.525, 1.33, 1.459], [1.459, 1.33, 1.525]])
+_ANGLES = np.radians([[111.0, 116.6, 121.5], [111.0, 121.5, 116.6]])
+
+
+@dataclass(frozen=True)
+class Grower:
+    """What growth needs of a model."""
+
+    field: Field
+    omega: np.ndarray  # (L,) radians, of the peptide before each residue
+    springs: Terms  # the restraints, once for each of their two atoms and sorted by it
+    starts: np.ndarray  # (atoms + 1,) where each atom's springs begin
+    aloof: np.ndarray  # (L,) Å of extra distance that a residue keeps, so that unrestrained coils do not entangle
+
+
+def make_grower(field: Field, restraints: Terms, omega: np.ndarray, aloof: np.ndarray) -> Grower:
+    slot = field.spheres.slot
+    on_backbone = restraints[np.maximum(slot[restraints.index[:, 0]], slot[restraints.index[:, 1]]) <= CB]
+    index = np.concatenate([on_backbone.index, on_backbone.index[:, [1, 0, 2, 3]]])
+    owners = index[:, 0].astype(np.min_scalar_type(len(slot)))  # small integers sort fastest
+    order = np.argsort(owners, kind="stable")
+    springs = Terms(index.take(order, axis=0), on_backbone.values.take(order, axis=0, mode="wrap"))
+    return Grower(field, omega, springs, np.r_[0, np.cumsum(np.bincount(owners, minlength=len(slot)))], aloof)
+
+
+def grow(grower: Grower, xyz: np.ndarray, anchor: int, end: int, closed: bool, beam: int, rng: np.random.Generator) -> None:
+    """Rebuild the backbone in xyz (atoms, 3) from residue `anchor` to `end`, in either direction.
+
+    The anchor's CA stays. If `closed`, so does that of `end`, and the chain comes near enough for a minimiser to
+    join it; otherwise `end` is grown too, as a chain's end.
+    """
+    field, spheres = grower.field, grower.field.spheres
+    step = 1 if end >= anchor else -1
+    near, far = (N, C) if step > 0 else (C, N)
+    residues = np.arange(anchor, end + step, step)
+    # The five atoms that each step places; -1 for those that do not exist
+    placed = SLOTS * residues[:, None] + [far, CB, SLOTS * step + near, SLOTS * step + CA, O + SLOTS * min(step, 0)]
+    placed[spheres.types[residues] == GLY, 1] = -1
+    placed[-1, [2, 3, 4] if closed or step < 0 else [2, 3]] = -1
+    goal = xyz[SLOTS * end + np.array([near, CA, far])] if closed else np.full((3, 3), np.nan)
+    kept = np.setdiff1d(SLOTS * end + np.array([N, CA, C, CB]), -1) if closed else np.zeros(0, int)
+    before = xyz[kept]
+    xyz[placed[placed >= 0]] = np.nan
+
+    for first in range(0, len(residues), _CHUNK):
+        rows = slice(first, first + _CHUNK + _CHUNK // 4)  # looks a little further than it keeps
+        chunk, atoms = residues[rows], placed[rows]
+        xyz[atoms[atoms >= 0]] = np.nan
+        offset = xyz[: len(spheres.types) * SLOTS][CA::SLOTS] - xyz[SLOTS * chunk[0] + CA]
+        around = np.square(offset).sum(1) < (3 * len(chunk) + 9) ** 2
+        around[chunk] = True
+        blocking = np.flatnonzero(np.append(around, True)[np.minimum(spheres.residue, len(around))] & (spheres.slot <= CB))
+        cumulative = np.exp(-0.7 * field.maps[chunk]).reshape(len(chunk), -1).cumsum(1)
+        draws = rng.random((len(chunk), beam * _CHILDREN))
+        cells = np.array([np.searchsorted(row, row[-1] * draw) for row, draw in zip(cumulative, draws, strict=True)])
+        bins = field.maps.shape[1]
+        angles = (np.stack(np.divmod(cells, bins), -1) + rng.random((*cells.shape, 2))) * 2 * np.pi / bins - np.pi
+        costs = _PHI_PSI * np.take_along_axis(field.maps[chunk].reshape(len(chunk), -1), cells, 1).astype(float)
+        omega = grower.omega.take(chunk + (step > 0), mode="clip") + rng.normal(0, 0.06, len(chunk))
+        _search(
+            *(xyz, chunk, atoms, step, end, goal, np.ascontiguousarray(angles[..., ::step]), costs, omega),
+            *(grower.springs.index, grower.springs.values, grower.starts, field.knots),
+            *(blocking, spheres.radius, spheres.polar, spheres.residue, spheres.chain, grower.aloof),
+        )
+        if chunk[-1] == end:
+            break
+    xyz[kept] = before
+
+
+@kernel
+def _closure_cost(ca: tuple[float, float, float], goal: np.ndarray, left: int) -> float:
+    """How badly a CA, `left` residues short of the goal residue, is placed to reach it."""
+    to_near, to_ca = distance(ca, point(goal, 0)), distance(ca, point(goal, 1))
+    if left == 0:
+        return to_ca**2
+    if left == 1:
+        return (to_near - 2.43) ** 2 + (to_ca - 3.8) ** 2 + max(4.2 - distance(ca, point(goal, 2)), 0.0) ** 2
+    reach = min(REACH * left - 0.7, 2.2 * left + 6)
+    return max(to_near - reach, 0.0) ** 2 + max(5.0 - to_ca, 0.0) ** 2
+
+
+@kernel
+def _search(
+    xyz: np.ndarray,
+    residues: np.ndarray,
+    placed: np.ndarray,
+    step: int,
+    end: int,
+    goal: np.ndarray,
+    angles: np.ndarray,
+    costs: np.ndarray,
+    omega: np.ndarray,
+    index: np.ndarray,
+    values: np.ndarray,
+    starts: np.ndarray,
+    knots: np.ndarray,
+    blocking: np.ndarray,
+    radius: np.ndarray,
+    polar: np.ndarray,
+    residue_of: np.ndarray,
+    chain: np.ndarray,
+    aloof: np.ndarray,
+) -> None:
+    """Write the best chain found into xyz. angles and costs hold each step's samples; costs become the scores."""
+    samples = costs.shape[1]
+    beam, back = samples // _CHILDREN, int(step < 0)
+    near, far = (C, N) if back else (N, C)
+    grown = np.empty((len(residues) * samples * 5, 3))
+    survivors, totals = np.zeros((len(residues), beam), np.int64), np.zeros(beam)
+    close, closed = np.empty(len(blocking), np.int64), not math.isnan(goal[0, 0])
+    for t in range(len(residues) + 1):
+        worst = np.inf  # a sample can be dropped once it is known to be worse than this
+        kept, scores = np.zeros(beam, np.int64), np.full(beam, np.inf)
+        for parent in range(beam if t < len(residues) else 1):
+            member = parent
+            for earlier in range(t - 1, -1, -1):
+                sample = survivors[earlier, member]
+                for k in range(5):
+                    if placed[earlier, k] >= 0:
+                        put(xyz, placed[earlier, k], point(grown, (earlier * samples + sample) * 5 + k))
+                member = sample // _CHILDREN
+            if t == len(residues):
+                return
+            i = residues[t]
+            a, ca = point(xyz, SLOTS * i + near), point(xyz, SLOTS * i + CA)
+            previous = add(a, (0.3, 0.5, 0.8), 1.0)  # any direction will do at a chain's start
+            if 0 <= i - step < len(chain) and not math.isnan(xyz[SLOTS * (i - step) + far, 0]):
+                previous = point(xyz, SLOTS * (i - step) + far)
+            count = 0
+            for other in blocking:
+                offset = sub(point(xyz, other), ca)
+                close[count] = other
+                count += (dot(offset, offset) < (7.2 + aloof[i]) ** 2) & (abs(residue_of[other] - i) > 1)
+
+            for sample in range(parent * _CHILDREN, (parent + 1) * _CHILDREN):
+                b = place(previous, a, ca, _LENGTHS[back, 0], _ANGLES[back, 0], angles[t, sample, 0])
+                next_a = place(a, ca, b, _LENGTHS[back, 1], _ANGLES[back, 1], angles[t, sample, 1])
+                next_ca = place(ca, b, next_a, _LENGTHS[back, 2], _ANGLES[back, 2], omega[t])
+                carbon, left, right = (next_a, b, next_ca) if back else (b, ca, next_a)
+                oxygen = add(carbon, unit(add(unit(sub(carbon, left)), unit(sub(carbon, right)), 1.0)), 1.231)
+                to_n, to_c = (sub(b, ca), sub(a, ca)) if back else (sub(a, ca), sub(b, ca))
+                cb = add(add(add(ca, cross(to_n, to_c), 0.583), to_n, -0.568), to_c, -0.541)
+                score, row = totals[parent] + costs[t, sample], (t * samples + sample) * 5
+                if closed and i == end:
+                    score += _CLOSURE * distance(b, point(goal, 2)) ** 2
+                elif closed:
+                    score += _CLOSURE * _closure_cost(next_ca, goal, abs(end - i) - 1)
+                    if i + step == end:
+                        score += _CLOSURE * distance(next_a, point(goal, 0)) ** 2
+                for k, here in enumerate((b, cb, next_a, next_ca, oxygen)):
+                    put(grown, row + k, here)
+                    atom = placed[t, k]
+                    if atom < 0 or score > worst:
+                        continue
+                    for n in range(starts[atom], starts[atom + 1]):
+                        d = distance(here, point(xyz, index[n, 1]))
+                        if not math.isnan(d):
+                            score += spring_at(d, index, values, knots, n)[0]
+                    for other in close[:count]:
+                        offset = sub(here, point(xyz, other))
+                        contact = contact_distance(radius, polar, atom, other)
+                        apart = abs(residue_of[other] - residue_of[atom])
+                        contact += aloof[i] if apart > 5 else 0.0 if apart > 1 else -9.0
+                        if dot(offset, offset) < contact * abs(contact):
+                            score += _OVERLAP * (contact - math.sqrt(dot(offset, offset))) ** 2
+                if score < worst:
+                    slot = beam - 1
+                    while slot > 0 and scores[slot - 1] > score:
+                        kept[slot], scores[slot] = kept[slot - 1], scores[slot - 1]
+                        slot -= 1
+                    kept[slot], scores[slot] = sample, score
+                    worst = scores[-1]
+        for member in range(beam):
+            survivors[t, member], totals[member] = kept[member], scores[member]

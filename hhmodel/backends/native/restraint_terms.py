@@ -1,0 +1,59 @@
+"""Restraints, turned into the builder's terms."""
+
+import numpy as np
+
+from hhmodel.backends.native import energy
+from hhmodel.backends.native.energy import Terms
+from hhmodel.chemistry import CB, SLOTS
+from hhmodel.guide import Guide
+from hhmodel.restraints.curves import tabulate
+from hhmodel.restraints.terms import Bounds, Curves, Mixtures
+
+# The pairs' errors are far from independent, so each counts for less than its own probability would have it.
+STRENGTH, SIDE_CHAIN_STRENGTH = 0.3, 0.3
+BACKGROUND, BACKGROUND_LIMIT = 1.0, 1.0
+
+
+def _curve_springs(curves: Curves, first_knot: int, background: Mixtures | None) -> tuple[Terms, np.ndarray]:
+    """Springs that carry the curves, and the scaled knots.
+
+    Odds are flat outside their well. The mixture's background adds a weak pull there, which places what no template
+    does: it is the learned contact term.
+    """
+    slots = curves.atoms % SLOTS
+    strength = np.where(np.maximum(slots[:, 0], slots[:, 1]) > CB, SIDE_CHAIN_STRENGTH, STRENGTH).astype(np.float32)
+    if background is None:
+        springs = energy.springs(curves.atoms, 0, 0, 0)
+    else:
+        centre = np.exp(background.mu_bg)
+        sigma = centre * background.sigma_bg
+        springs = energy.springs(curves.atoms, centre, centre, BACKGROUND * strength / sigma**2, BACKGROUND_LIMIT * sigma)
+    counts = np.diff(curves.offsets)
+    springs.index[:, 2], springs.index[:, 3] = first_knot + curves.offsets[:-1], counts
+    springs.values[:, 4], springs.values[:, 5] = curves.first, 1 / curves.step
+    return springs, curves.values * strength.repeat(counts)
+
+
+def template_springs(guide: Guide) -> tuple[Terms, np.ndarray]:
+    """The restraint curves as springs, with their knots.
+
+    Rules other than the joint one say nothing about unaligned residues. The network's pairs guide those loops.
+    """
+    mixtures = guide.prediction.mixtures
+    springs, knots = _curve_springs(guide.restraints.curves, 0, mixtures if guide.restraints.joint else None)
+    if guide.restraints.joint:
+        return springs, knots
+    rows = np.flatnonzero(~guide.evidence.aligned.any(0)[mixtures.atoms // SLOTS].all(1))
+    columns = (mixtures.power, mixtures.w, mixtures.mu, mixtures.sigma, mixtures.mu_bg, mixtures.sigma_bg)
+    unaligned = Mixtures(mixtures.atoms[rows], np.arange(len(rows)), *(column[rows] for column in columns))
+    more, more_knots = _curve_springs(tabulate(unaligned), len(knots), unaligned)
+    return energy.join([springs, more]), np.concatenate([knots, more_knots])
+
+
+def distance_springs(bounds: Bounds) -> Terms:
+    return energy.springs(bounds.atoms, bounds.lower, bounds.upper, bounds.sigma**-2.0, 5 * bounds.sigma + 0.5)
+
+
+def dihedral_torsions(bounds: Bounds) -> Terms:
+    centre, slack = (bounds.lower + bounds.upper) / 2, (bounds.upper - bounds.lower) / 2
+    return energy.torsions(bounds.atoms, centre, bounds.sigma**-2.0, slack)

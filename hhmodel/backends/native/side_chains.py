@@ -1,0 +1,151 @@
+"""Choose a rotamer for every residue: the network's probabilities, weighed against overlaps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hhmodel.backends.native import energy
+from hhmodel.backends.native.contacts import Spheres
+from hhmodel.backends.native.energy import Terms
+from hhmodel.backends.native.stereochemistry import SG
+from hhmodel.backends.native.tables import tables
+from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, SLOTS
+from hhmodel.geometry.angles import chi_atoms, place
+from hhmodel.guide import Guide
+from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.joint_inputs import HALF_TURN, chi_bins
+from hhmodel.restraints.vectors import point, put
+
+MOST_ROTAMERS, RAREST = 12, 0.004
+OVERLAP, SOFTNESS, WORST_OVERLAP = 1.5, 0.0, 1.2
+CHI_SPREAD = 1.0
+_TEMPERATURES = (2.0,) * 3 + (1.0,) * 8 + (0.7,) * 3 + (0.4,) * 4
+
+
+@dataclass(frozen=True)
+class Rotamers:
+    """R candidates, sorted by residue."""
+
+    residue: np.ndarray  # (R,) int64
+    chi: np.ndarray  # (R, 4) radians
+    spread: np.ndarray  # (R, 4) radians
+    cost: np.ndarray  # (R,) -ln probability
+
+    def __getitem__(self, rows: np.ndarray) -> "Rotamers":
+        return Rotamers(self.residue[rows], self.chi[rows], self.spread[rows], self.cost[rows])
+
+
+def candidates(guide: Guide, pinned: np.ndarray) -> Rotamers:
+    """The likely library rotamers. One that the templates show takes their exact angles.
+
+    A pinned residue, such as a metal's ligand, keeps its template's side chain wherever it has one.
+    """
+    evidence, types = guide.evidence, guide.evidence.types
+    bins, residues = tables().rotamer_bins[types], np.arange(len(types))
+    wells = np.pad(bins.argmax(3)[..., :-1] // 2, ((0, 0), (0, 0), (1, 0)))
+    given = guide.prediction.chi[residues[:, None, None], np.arange(4), wells]  # (L, rotamers, 4, 6)
+    probability = np.where(bins.any(3), np.einsum("lrcb,lrcb->lrc", given, bins), 1).prod(2)
+    probability *= tables().rotamer_frequency[types] > 0
+    probability /= probability.max(1, keepdims=True) + 1e-30
+    least = np.maximum(np.sort(probability, 1)[:, -MOST_ROTAMERS], RAREST)
+    residue, number = np.nonzero((probability >= least[:, None]) & (CHI_COUNT[types, None] > 0))
+    kind = types[residue]
+    centre, spread = tables().rotamer_chi[kind, number].astype(float), tables().rotamer_spread[kind, number]
+
+    # Average the templates' angles, as far along the side chain as they are in the rotamer's wells.
+    seen = chi_bins(evidence.chi, types)[:, residue]  # (K, R, 4)
+    agrees = np.logical_and.accumulate((seen >= 0) & bins[residue[:, None], number[:, None], np.arange(4), seen], 2)
+    trust = np.exp(guide.prediction.trust - guide.prediction.trust.max(0))
+    likeness = np.where(evidence.template_types == types, 0.2 + 6 * evidence.similarity.clip(0.2)[:, None] ** 2, 0.15)
+    weight = agrees * (trust * likeness)[:, residue, None]
+    period = np.where(HALF_TURN[kind], np.pi, 2 * np.pi)
+    off = (np.nan_to_num(evidence.chi[:, residue]) - centre + period / 2) % period - period / 2
+    chi = centre + (weight * off.clip(-2.5 * spread, 2.5 * spread)).sum(0) / (weight.sum(0) + 1)
+    cost = -np.log(probability[residue, number])
+
+    whole = (np.isnan(evidence.chi).sum(2) == 4 - CHI_COUNT[types]) & (evidence.template_types == types)
+    held = pinned[residue] & whole.any(0)[residue]
+    source = np.where(whole, guide.prediction.trust, -np.inf).argmax(0)[residue]
+    chi[held] = np.nan_to_num(evidence.chi[source, residue])[held]
+    return Rotamers(residue, chi, spread, cost)
+
+
+@kernel
+def _place_side_chains(
+    xyz: np.ndarray, types: np.ndarray, chi: np.ndarray, anchors: np.ndarray, internal: np.ndarray, first: int
+) -> None:
+    for i in range(len(types)):
+        kind, base = types[i], SLOTS * i
+        for slot in range(first, SLOTS):
+            a, b, c, turn = anchors[kind, slot, 0], anchors[kind, slot, 1], anchors[kind, slot, 2], anchors[kind, slot, 3]
+            if a >= 0:
+                length, angle = np.float64(internal[kind, slot, 0]), np.float64(internal[kind, slot, 1])
+                torsion = internal[kind, slot, 2] + (chi[i, turn] if turn >= 0 else 0.0)
+                put(xyz, base + slot, place(point(xyz, base + a), point(xyz, base + b), point(xyz, base + c), length, angle, torsion))
+
+
+def with_side_chains(residues: np.ndarray, types: np.ndarray, chi: np.ndarray, first: int = CB + 1) -> np.ndarray:
+    """A copy of (n, 14, 3) residues with their atoms from slot `first` on built at these χ angles."""
+    built = np.array(residues, float, order="C")
+    _place_side_chains(built.reshape(-1, 3), types, chi, tables().anchors, tables().internal, first)
+    return built
+
+
+def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, rng: np.random.Generator) -> Rotamers:
+    """Build the side chains of the rotamers' residues in xyz (atoms, 3), and return the chosen rotamers.
+
+    Mean-field annealing picks each residue's likeliest rotamer given all its neighbours' options, which is right
+    more often than the one combination of lowest energy.
+    """
+    if not (count := len(rotamers.residue)):
+        return rotamers
+    residues = xyz[: SLOTS * len(spheres.types)].reshape(-1, SLOTS, 3)
+    residues[rotamers.residue, CB + 1 :] = np.nan
+    built = with_side_chains(residues[rotamers.residue], spheres.types[rotamers.residue], rotamers.chi)
+    owner, slot = np.nonzero(HAS_ATOM[spheres.types[rotamers.residue]] & (np.arange(SLOTS) > CB))
+    fixed = np.flatnonzero(~np.isnan(xyz[:, 0]))
+    atoms = np.r_[SLOTS * rotamers.residue[owner] + slot, fixed]
+    per_atom = {name: getattr(spheres, name)[atoms] for name in ("radius", "polar", "residue", "slot")}
+    points, owner = np.concatenate([built[owner, slot], xyz[fixed]]), np.r_[owner, np.full(len(fixed), count)]
+
+    pairs, contact, apart = replace(spheres, **per_atom).near(points, owner < count, -SOFTNESS)
+    overlap = contact - SOFTNESS - apart
+    held = np.minimum(overlap, WORST_OVERLAP)
+    a, b, cost = owner[pairs[:, 0]], owner[pairs[:, 1]], OVERLAP * held * (2 * overlap - held)
+    a, b, cost = map(np.concatenate, zip((a, b, cost), _bridge_costs(spheres, rotamers, built), strict=True))
+
+    starts = np.flatnonzero(np.diff(rotamers.residue, prepend=-1))
+    member = np.cumsum(np.diff(rotamers.residue, prepend=-1) > 0) - 1
+    own = rotamers.cost + rng.normal(0, 0.05, count) + np.bincount(a[b == count], cost[b == count], count)
+    keys, merged = np.unique((a * count + b)[b < count], return_inverse=True)
+    (a, b), cost = np.divmod(keys, count), np.bincount(merged, cost[b < count])
+    belief = np.zeros(count)
+
+    def mean_field() -> np.ndarray:
+        total = own + np.bincount(a, cost * belief[b], count) + np.bincount(b, cost * belief[a], count)
+        return total - np.minimum.reduceat(total, starts)[member]
+
+    for sweep, temperature in enumerate(_TEMPERATURES):
+        odds = np.exp(-mean_field() / temperature)
+        belief += (0.5 if sweep else 1) * (odds / np.add.reduceat(odds, starts)[member] - belief)
+    for sweep in range(9):  # residues decide in turns, so that two do not step aside into the same place
+        deciding = (sweep == 0) | (rng.random(len(starts)) < 0.4)[member]
+        belief = np.where(deciding, mean_field() == 0, belief)
+    chosen = np.flatnonzero(belief)
+    chosen = chosen[np.diff(rotamers.residue[chosen], prepend=-1) > 0]
+    residues[rotamers.residue[chosen]] = built[chosen]
+    return rotamers[chosen]
+
+
+def _bridge_costs(spheres: Spheres, rotamers: Rotamers, built: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Pairs of cysteine rotamers, with how far each is from making its disulfide."""
+    bridged = np.flatnonzero(spheres.bridged[rotamers.residue] >= 0)
+    a, b = bridged[np.argwhere(spheres.bridged[rotamers.residue[bridged], None] == rotamers.residue[bridged])].T
+    return a, b, np.abs(np.linalg.norm(built[a, SG] - built[b, SG], axis=1) - 2.04) * 1.5
+
+
+def chi_torsions(rotamers: Rotamers, types: np.ndarray) -> Terms:
+    """Hold each side chain in its rotamer, as firmly as the library's are."""
+    real = np.arange(4) < CHI_COUNT[types[rotamers.residue], None]
+    stiffness = (CHI_SPREAD * rotamers.spread[real].clip(0.09, 0.3)) ** -2.0
+    return energy.torsions(chi_atoms(types)[rotamers.residue][real], rotamers.chi[real], stiffness)

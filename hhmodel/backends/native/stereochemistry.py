@@ -1,0 +1,92 @@
+"""The terms that keep a model physical, whatever its restraints ask for."""
+
+from functools import cache
+
+import numpy as np
+
+from hhmodel.backends.native import energy
+from hhmodel.backends.native.energy import Terms
+from hhmodel.backends.native.tables import BOND_STEPS, RAMA_BINS, rama_classes, tables
+from hhmodel.chemistry import CA, CB, PRO, SLOTS, C, N, O
+from hhmodel.restraints.joint import Prediction
+
+# Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles are held by the distance across them.
+BOND, ANGLE, CHIRAL, FLAT, OMEGA = 1500.0, 600.0, 30.0, 40.0, 130.0
+PREDICTED_PHI_PSI, RAMA_WALL, RAMA_EDGE = 1.0, 1.5, 0.04  # the wall rises where fewer than 4 % of residues lie
+CD, SG = 6, 5  # slots in proline and cysteine
+NEXT = SLOTS  # added to a slot: that atom of the next residue
+# Across the peptide bond, in Å (Engh & Huber 1991)
+_PEPTIDE = ((C, NEXT + N, 1.33, BOND), (CA, NEXT + N, 2.43, ANGLE), (O, NEXT + N, 2.25, ANGLE), (C, NEXT + CA, 2.435, ANGLE))
+_BEFORE_PROLINE = 2.49  # C to CD
+_DISULFIDE = ((SG, SG, 2.04, 2.04, 400.0), (CB, SG, 3.05, 3.05, 100.0), (SG, CB, 3.05, 3.05, 100.0), (CB, CB, 3.6, 4.2, 10.0))
+
+
+@cache
+def _residue_springs() -> np.ndarray:
+    return np.argwhere(np.triu(BOND_STEPS <= 2, 1))
+
+
+def _for_each_residue(kinds: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Residue and row, for every row of a table sorted by residue type that applies to a residue."""
+    first, counts = np.searchsorted(kinds, types), np.bincount(kinds, minlength=20)[types]
+    residue = np.repeat(np.arange(len(types)), counts)
+    return residue, np.arange(len(residue)) + (first - np.cumsum(counts) + counts)[residue]
+
+
+def links(chain: np.ndarray) -> np.ndarray:
+    """(n, 1) first atom index of each residue that is joined to the next."""
+    return SLOTS * np.flatnonzero(chain[:-1] == chain[1:])[:, None]
+
+
+def bonds_and_angles(types: np.ndarray, chain: np.ndarray) -> Terms:
+    residue, row = _for_each_residue(_residue_springs()[:, 0], types)
+    kind, a, b = _residue_springs()[row].T
+    length, stiffness = tables().distances[kind, a, b], np.where(BOND_STEPS[kind, a, b] == 1, BOND, ANGLE)
+    parts = [energy.springs(SLOTS * residue[:, None] + np.c_[a, b], length, length, stiffness, 0.3)]
+    linked = links(chain)
+    parts += [energy.springs(linked + np.array([a, b]), d, d, stiffness, 0.3) for a, b, d, stiffness in _PEPTIDE]
+    before_proline = linked[types[linked[:, 0] // SLOTS + 1] == PRO] + [C, NEXT + CD]
+    return energy.join([*parts, energy.springs(before_proline, _BEFORE_PROLINE, _BEFORE_PROLINE, ANGLE, 0.3)])
+
+
+def chirality_and_planes(types: np.ndarray, chain: np.ndarray) -> Terms:
+    table = tables().volumes
+    residue, row = _for_each_residue(table[:, 0].astype(int), types)
+    atoms, volume = SLOTS * residue[:, None] + table[row, 1:5].astype(int), table[row, 5]
+    linked = links(chain)
+    before_proline = linked[types[linked[:, 0] // SLOTS + 1] == PRO]
+    return energy.join(
+        [
+            energy.volumes(atoms, volume, np.where(volume == 0, FLAT, CHIRAL)),
+            energy.volumes(linked + np.array([C, CA, O, NEXT + N]), 0, 2 * FLAT),
+            energy.volumes(before_proline + np.array([NEXT + N, C, NEXT + CA, NEXT + CD]), 0, FLAT / 2),
+        ]
+    )
+
+
+def peptide_torsions(omega: np.ndarray, chain: np.ndarray) -> Terms:
+    """omega (L,) is the angle of the peptide before each residue."""
+    linked = links(chain)
+    return energy.torsions(linked + np.array([CA, C, NEXT + N, NEXT + CA]), omega[linked[:, 0] // SLOTS + 1], OMEGA)
+
+
+def disulfide_springs(bridges: np.ndarray) -> Terms:
+    return energy.join([energy.springs(SLOTS * bridges + [a, b], *bounds) for a, b, *bounds in _DISULFIDE])
+
+
+def phi_psi_atoms(chain: np.ndarray) -> np.ndarray:
+    inner = 1 + np.flatnonzero(chain[:-2] == chain[2:])
+    return np.c_[SLOTS * inner[:, None] + [CA, N, C, C - SLOTS, NEXT + N], inner].astype(np.int32)
+
+
+def phi_psi_maps(prediction: Prediction, types: np.ndarray) -> np.ndarray:
+    """(L, bins, bins) energy: the network's density for each residue, walled in by the library's."""
+    grid = ((np.arange(RAMA_BINS) + 0.5) * 2 * np.pi / RAMA_BINS - np.pi).astype(np.float32)
+    exponent = prediction.basin_sharpness[..., None] * (np.cos(grid - prediction.basin_centres[..., None]) - 1)
+    # Wide shoulders keep a slope towards the nearest basin everywhere.
+    along = np.exp(np.maximum(exponent, -30)) + 0.003 / (1 - exponent) ** 2
+    along /= along.sum(-1, keepdims=True)
+    density = (along[:, :, 0] * prediction.basin_weights[..., None]).transpose(0, 2, 1) @ along[:, :, 1]
+    wall = RAMA_WALL * np.log1p((RAMA_EDGE / (tables().rama_levels + 1e-5)) ** 2) / 2
+    maps = wall[rama_classes(types)] - PREDICTED_PHI_PSI * np.log(density + 1e-12)
+    return maps - maps.min((1, 2), keepdims=True)
