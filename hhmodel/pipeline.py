@@ -134,8 +134,11 @@ def choose(candidates: Candidates, options: Options) -> Problem:
     return selection.choose(candidates, options)
 
 
-def build_models(problem: Problem, guide: Guide, options: Options) -> list[Model]:
-    """One model for each seed from options.seed on. Kernels release the GIL, so several seeds share the cores."""
+def build_models(problem: Problem, guide: Guide, options: Options, **how: Any) -> list[Model]:
+    """One model for each seed from options.seed on. Kernels release the GIL, so several seeds share the cores.
+
+    `how` holds further arguments of the native builder.
+    """
     if options.backend == "modeller":
         from hhmodel.backends.modeller.build import build as build_with_modeller
 
@@ -143,14 +146,14 @@ def build_models(problem: Problem, guide: Guide, options: Options) -> list[Model
     if options.backend == "mtmg":
         from hhmodel.backends.mtmg import build as mtmg
 
-        build: Callable[[Problem, Guide, int], Model] = mtmg.build
+        build: Callable[..., Model] = mtmg.build
     else:
         from hhmodel.backends.native import build as native
 
         build = native.build
 
     def seeded(seed: int) -> Model:
-        model = build(problem, guide, seed)
+        model = build(problem, guide, seed, **how)
         return replace(model, details={"seed": seed, **model.details})
 
     seeds = range(options.seed, options.seed + options.models)
