@@ -95,13 +95,19 @@ def _resample(
 
 
 def resample(
-    ca: np.ndarray, cloud: Cloud, types: np.ndarray, chain: np.ndarray, recipe: Recipe, rng: np.random.Generator
+    ca: np.ndarray,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    types: np.ndarray,
+    chain: np.ndarray,
+    recipe: Recipe,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """A copy of a trace (L, 3) with its unfixed residues drawn anew from the cloud (Eq. 3 and 4)."""
     ca = ca.copy()
-    sigma = np.where(cloud.spread > UNFIXED, recipe.width * np.sqrt(cloud.spread), 0.0)
+    sigma = np.where(spread > UNFIXED, recipe.width * np.sqrt(spread), 0.0)
     potential = energy_table(), types, chain
-    _resample(ca, cloud.centre, sigma, potential, close_pairs(ca, CUTOFF), recipe.draws, recipe.pull, rng)
+    _resample(ca, centre, sigma, potential, close_pairs(ca, CUTOFF), recipe.draws, recipe.pull, rng)
     return ca
 
 
@@ -121,7 +127,7 @@ def anneal(
     ca, temperature, current = cloud.centre, float(iterations), energy(cloud.centre, types, chain)
     steps = [Step(temperature, current, current, count_clashes(ca))]
     while len(steps) <= iterations and temperature > 0:
-        trial = resample(ca, cloud, types, chain, recipe, rng)
+        trial = resample(ca, cloud.centre, cloud.spread, types, chain, recipe, rng)
         proposed = energy(trial, types, chain)
         accepted, temperature = cool(temperature, proposed - current, iterations)
         if accepted:

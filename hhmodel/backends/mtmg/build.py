@@ -5,11 +5,12 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from hhmodel.backends.mtmg.choice import choose as choose
+from hhmodel.backends.mtmg.peptides import with_peptides
 from hhmodel.backends.mtmg.potential import energy
 from hhmodel.backends.mtmg.recipe import TUNED, Recipe
 from hhmodel.backends.mtmg.sampler import sample
 from hhmodel.backends.native import build as native
-from hhmodel.chemistry import CA, SLOTS, residue_types
+from hhmodel.chemistry import CA, residue_types
 from hhmodel.guide import Guide
 from hhmodel.records import Model, Problem
 from hhmodel.report import plain
@@ -21,8 +22,7 @@ def build(problem: Problem, guide: Guide, seed: int, recipe: Recipe = TUNED) -> 
     """One model, whose energy is the CA potential's."""
     query = problem.query
     sampled = sample(query, problem.templates, recipe, np.random.default_rng(seed))
-    xyz = np.full((len(query.sequence), SLOTS, 3), np.nan)
-    xyz[:, CA] = sampled.ca
+    xyz = with_peptides(sampled.ca, problem.templates, sampled.cloud.share * ~sampled.filled)
     start = native.Start(xyz, rebuild=sampled.filled if recipe.rebuild_gaps else None, hold_ca=_HOLD)
     model = native.build(problem, guide, seed, start)
     details = {

@@ -11,11 +11,12 @@ _REWEIGHTINGS = 3
 
 @dataclass(frozen=True)
 class Cloud:
-    """All three are NaN or -1 where no template covers a residue."""
+    """Values are NaN, -1 or 0 where no template covers a residue."""
 
     centre: np.ndarray  # (L, 3) Å, Eq. 1; each domain is in a frame of its own
     spread: np.ndarray  # (L,) Å, Eq. 2: the weighted mean distance of the points from the centre
     domain: np.ndarray  # (L,) int64
+    share: np.ndarray  # (K, L) each template's part in the centre
 
 
 def point_cloud(ca: np.ndarray, weights: np.ndarray, outlier: float) -> Cloud:
@@ -28,12 +29,12 @@ def point_cloud(ca: np.ndarray, weights: np.ndarray, outlier: float) -> Cloud:
     covered = present.any(0)
     domain = np.where(covered, group[present.argmax(0)], -1)
     points = np.nan_to_num(ca @ rotations.transpose(0, 2, 1) + shifts[:, None])[:, covered]
-    share = prior = (weights * present * (group[:, None] == domain))[:, covered]
-    centre, spread = np.full(ca.shape[1:], np.nan), np.full(ca.shape[1], np.nan)
+    pull = prior = (weights * present * (group[:, None] == domain))[:, covered]
+    centre, spread, share = np.full(ca.shape[1:], np.nan), np.full(ca.shape[1], np.nan), np.zeros(present.shape)
     for _ in range(1 + _REWEIGHTINGS):
-        share = share / share.sum(0)
-        centre[covered] = np.einsum("kl,klx->lx", share, points)
+        share[:, covered] = part = pull / pull.sum(0)
+        centre[covered] = np.einsum("kl,klx->lx", part, points)
         distance = np.linalg.norm(points - centre[covered], axis=2)
-        spread[covered] = (share * distance).sum(0)
-        share = prior / (1 + (distance / outlier) ** 2)
-    return Cloud(centre, spread, domain)
+        spread[covered] = (part * distance).sum(0)
+        pull = prior / (1 + (distance / outlier) ** 2)
+    return Cloud(centre, spread, domain, share)
