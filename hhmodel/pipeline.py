@@ -119,6 +119,8 @@ def model_candidates(candidates: Candidates, options: Options, name: str, stages
         guide = make_guide(problem, options)
     with stages("building"):
         models = rank(build_models(problem, guide, options), guide)
+    if "template_weights" in models[0].details:  # MTMG has its own, and they are the ones to show
+        problem = replace(problem, weights=np.asarray(models[0].details["template_weights"]))
     report = make_report(name, candidates, problem, models, options, stages.seconds)
     return Result(models, problem, report, options)
 

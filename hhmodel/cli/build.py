@@ -1,6 +1,7 @@
 """`hhmodel build`."""
 
 import os
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
@@ -102,6 +103,7 @@ def _build_one(
         from hhmodel.plot import check_plot
 
         check_plot(plot)
+    _import_numba_without_blas()
 
     from hhmodel.pipeline import run_and_save
 
@@ -111,6 +113,16 @@ def _build_one(
         from hhmodel.plot import plot as draw
 
         draw(result, plot)
+
+
+def _import_numba_without_blas() -> None:
+    """Numba spends 0.07 s importing scipy.linalg, to learn whether np.convolve, which no kernel calls, may use it."""
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]  # makes the import fail at once
+        import numba.np.arraymath  # noqa: F401
+
+        del sys.modules[blas]
 
 
 def _summarise(report: dict[str, Any], files: list[Path], report_file: Path) -> None:
