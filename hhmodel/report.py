@@ -1,6 +1,7 @@
 """The JSON report of a run, and the remarks that go into its model files."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,8 @@ def make_report(
 ) -> dict[str, Any]:
     """Everything about a run but the coordinates, as plain JSON values."""
     query = problem.query
-    covered = np.any([template.position >= 0 for template in problem.templates], axis=0)
+    covered = _covered(problem.templates)
+    probable = [template for template in problem.templates if not template.hit.probability < PROBABLE]
     doubts = _doubts(problem)
     report = {
         "program": "hhmodel",
@@ -44,7 +46,7 @@ def make_report(
         "warnings": doubts,
         "notes": candidates.notes,
         "coverage": covered.mean(),
-        "unreliable_stretches": _stretches(query, _long_gaps(query, covered)),
+        "unreliable_stretches": _stretches(query, _long_gaps(query, _covered(probable or problem.templates))),
         "templates": [
             _template(template, query, weight, tm)
             for template, weight, tm in zip(problem.templates, problem.weights, problem.predicted_tm, strict=True)
@@ -60,7 +62,7 @@ def make_report(
 def remarks(report: dict[str, Any]) -> list[str]:
     """What someone who has only the model file must know."""
     stretches = [
-        f"UNRELIABLE RESIDUES {stretch['chain']} {stretch['first']}-{stretch['last']}: no template covers them"
+        f"UNRELIABLE RESIDUES {stretch['chain']} {stretch['first']}-{stretch['last']}: no probable template"
         for stretch in report["unreliable_stretches"]
     ]
     return [f"UNRELIABLE MODEL: {warning}" for warning in report["warnings"]] + stretches + report["notes"]
@@ -91,6 +93,10 @@ def plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     return str(value) if isinstance(value, Path) else value
+
+
+def _covered(templates: Sequence[Template]) -> np.ndarray:
+    return np.any([template.position >= 0 for template in templates], axis=0)
 
 
 def _doubts(problem: Problem) -> list[str]:

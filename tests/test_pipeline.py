@@ -53,10 +53,12 @@ def test_only_long_stretches_without_a_template_are_unreliable(result):
     position = np.arange(316)
     position[:6] = position[50:62] = position[100:113] = position[-5:] = -1
     template = replace(result.problem.templates[0], position=position)
-    problem = replace(result.problem, templates=(template,), weights=np.ones(1), predicted_tm=np.ones(1))
+    chance = np.where(np.arange(316) // 10 == 10, 0, -1)  # an improbable hit on ten residues of the long gap
+    guess = replace(template, position=chance, hit=replace(template.hit, probability=0.3))
+    problem = replace(result.problem, templates=(template, guess), weights=np.ones(2), predicted_tm=np.ones(2))
     report = make_report("q", read_candidates(HHR, result.options), problem, result.models, result.options, {})
     assert [(row["first"], row["last"]) for row in report["unreliable_stretches"]] == [(1, 6), (101, 113)]
-    assert report["coverage"] == pytest.approx(1 - 36 / 316, abs=1e-4)
+    assert report["coverage"] == pytest.approx(1 - 26 / 316, abs=1e-4)
     assert "UNRELIABLE RESIDUES A 101-113" in replace(result, report=report).text()
 
 

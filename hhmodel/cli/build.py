@@ -142,7 +142,7 @@ def _summarise(report: dict[str, Any], files: list[Path], report_file: Path) -> 
     lines += [f"Note: {note}" for note in report["notes"]]
     if stretches := report["unreliable_stretches"]:
         spans = ", ".join(f"{row['chain']} {row['first']}-{row['last']}" for row in stretches)
-        lines.append(f"No template covers {spans}: do not rely on these residues")
+        lines.append(f"No probable template covers {spans}: do not rely on these residues")
     lines += [f"UNRELIABLE model: {warning}" for warning in report["warnings"]]
     for file, model in list(zip(files, report["models"], strict=True))[:_SHOWN]:
         lines.append(f"Wrote {file}, confidence {model['confidence']:.0f} of 100")

@@ -141,7 +141,7 @@ async function drawResult({ id, report, files }) {
   $("#figures").replaceChildren(...Object.entries(figures).map(figure));
   $("#warnings").replaceChildren(
     ...report.warnings.map((warning) => `Unreliable model: ${warning}.`).map(notice("notice bad")),
-    ...(gaps ? [`No template covers ${gaps}. Do not rely on these residues.`] : []).map(notice("notice")),
+    ...(gaps ? [`No probable template covers ${gaps}. Do not rely on these residues.`] : []).map(notice("notice")),
   );
   $("#notes").replaceChildren(...report.notes.map(notice("hint")));
 
