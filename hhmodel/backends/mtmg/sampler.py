@@ -34,7 +34,8 @@ def sample(query: Query, templates: Sequence[Template], recipe: Recipe, rng: np.
         row[template.hit.query_index] += template.hit.reliability
     point_weights = weights[:, None] * reliability**recipe.reliability_power
     cloud = point_cloud(consistent_traces(query, templates, recipe), point_weights, recipe.outlier)
-    cloud = replace(cloud, centre=join_domains(cloud.centre, cloud.domain, query.chain, rng))
+    centre = join_domains(cloud.centre, cloud.domain, query.chain, rng)
+    cloud = replace(cloud, centre=centre, spread=np.where(np.isnan(centre[:, 0]), np.nan, cloud.spread))
     ca, steps = anneal(cloud, residue_types(query.sequence), query.chain, recipe, rng)
     ca = open_faults(ca, cloud.spread, query.chain)
     return Sample(fill_gaps(ca, query.chain, rng), np.isnan(ca[:, 0]), weights, cloud, steps)

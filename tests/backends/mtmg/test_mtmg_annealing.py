@@ -3,7 +3,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from hhmodel.backends.mtmg.annealing import cool, count_clashes, resample
-from hhmodel.backends.mtmg.cloud import Cloud
 from hhmodel.backends.mtmg.grid import clashes_at, make_grid, move
 from hhmodel.backends.mtmg.potential import STEP, energy, energy_table
 from hhmodel.backends.mtmg.recipe import PUBLISHED, TUNED
@@ -46,9 +45,8 @@ def test_the_table_knows_hydrophobic_contacts_and_cis_prolines():
 
 def test_the_native_ranks_below_its_resampled_copies(native, native_ca):
     types, chain = residue_types(native.sequence), np.zeros(316, np.int64)
-    cloud = Cloud(native_ca, np.ones(316), chain)
     for seed in range(5):
-        copy = resample(native_ca, cloud, types, chain, PUBLISHED, np.random.default_rng(seed))
+        copy = resample(native_ca, native_ca, np.ones(316), types, chain, PUBLISHED, np.random.default_rng(seed))
         assert energy(copy, types, chain) > energy(native_ca, types, chain)
 
 
@@ -56,7 +54,7 @@ def test_the_native_ranks_below_its_resampled_copies(native, native_ca):
 def test_resampling_moves_only_unfixed_residues_and_keeps_the_rules(native, native_ca, recipe):
     ca, types, chain = native_ca[:100], residue_types(native.sequence[:100]), np.zeros(100, np.int64)
     centre, spread = ca + np.random.default_rng(1).normal(size=ca.shape) * 0.3, np.repeat([0.5, 1.0], 50)
-    new = resample(ca, Cloud(centre, spread, chain), types, chain, recipe, np.random.default_rng(0))
+    new = resample(ca, centre, spread, types, chain, recipe, np.random.default_rng(0))
     moved = (new != ca).any(1)
     assert not moved[:50].any()
     assert moved[50:].mean() > 0.3
@@ -66,8 +64,7 @@ def test_resampling_moves_only_unfixed_residues_and_keeps_the_rules(native, nati
 
 def test_the_spread_is_the_variance_of_a_published_draw():
     centre, apart = np.outer(np.arange(2000), [100.0, 0, 0]), np.arange(2000)
-    cloud = Cloud(centre, np.full(2000, 4.0), 0 * apart)
-    new = resample(centre, cloud, 0 * apart, apart, PUBLISHED, np.random.default_rng(0))
+    new = resample(centre, centre, np.full(2000, 4.0), 0 * apart, apart, PUBLISHED, np.random.default_rng(0))
     assert (new - centre).var() == pytest.approx(4, rel=0.06)
 
 

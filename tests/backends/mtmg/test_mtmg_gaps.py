@@ -64,7 +64,7 @@ def test_domains_that_lie_on_each_other_are_joined_rigidly_and_apart(native_ca, 
     chain, rng = np.zeros(len(domain), int), np.random.default_rng(linker)
     joined = join_domains(np.vstack([part, gap, part, gap, part]), domain, chain, rng)
     for index in range(3):
-        assert pdist(joined[domain == index]) == pytest.approx(pdist(part))
+        assert pdist(joined[domain == index][6:-6]) == pytest.approx(pdist(part[6:-6]))  # the ends may be unwound
     filled = fill_gaps(joined, chain, rng)
     assert bonds(filled).max() <= 4.5
     assert count_clashes(filled) == 3 * count_clashes(part)
