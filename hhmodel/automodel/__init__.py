@@ -6,10 +6,13 @@ those of `hhmodel.automodel.native`, which needs no licence. HHMODEL_BACKEND=nat
 
 import sys
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hhmodel.backends.modeller import plugin, script
 from hhmodel.errors import MissingProgramError
+
+if TYPE_CHECKING:
+    from hhmodel.automodel.native import *  # noqa: F403
 
 
 def _public(module: ModuleType) -> dict[str, Any]:

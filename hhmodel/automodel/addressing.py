@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hhmodel.automodel.unsupported import Strict
+from hhmodel.automodel.unsupported import Strict, refuse
 from hhmodel.backends.modeller.topology import ATOM_ORDER, flat_xyz, ligand_starts
 from hhmodel.chemistry import ATOM_NAMES, RESIDUE_NAMES, SLOTS, residue_types
 from hhmodel.errors import InputError
@@ -39,8 +39,21 @@ class Addressed(Strict, list):
         return found
 
 
+class _Part(Strict):
+    """Only labels can be changed: anything else would never reach the model."""
+
+    _label = ""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != self._label and (name in vars(self) or name not in self.__dataclass_fields__):
+            refuse(f"setting {type(self).__name__}.{name}")
+        vars(self)[name] = value
+
+
 @dataclass(eq=False, repr=False)
-class Chain(Strict):
+class Chain(_Part):
+    _label = "name"
+
     topology: "Topology"
     name: str
     residues: Addressed = field(default_factory=Addressed)
@@ -57,7 +70,9 @@ class Chain(Strict):
 
 
 @dataclass(eq=False, repr=False)
-class Residue(Strict):
+class Residue(_Part):
+    _label = "num"
+
     chain: Chain
     index: int  # from 1
     num: str
@@ -74,7 +89,7 @@ class Residue(Strict):
     def lookup(self, residues: Addressed, number: str, chain: str = "", *rest: str) -> "Residue | None":
         """The chain may be left out where there is only one, as in scripts for releases before 10.0."""
         anywhere = not chain and residues[0].chain is residues[-1].chain
-        same = (each for each in residues if each.num == number and (anywhere or each.chain.name == chain))
+        same = (each for each in residues if str(each.num) == number and (anywhere or each.chain.name == chain))
         return None if rest else next(same, None)
 
     def __repr__(self) -> str:
@@ -82,12 +97,17 @@ class Residue(Strict):
 
 
 @dataclass(eq=False, repr=False)
-class Atom(Strict):
+class Atom(_Part):
     residue: Residue
     index: int  # from 1, as restraint files count
     name: str
 
-    x, y, z = (property(lambda self, k=k: float(self.residue.chain.topology.xyz[self.index - 1, k])) for k in range(3))
+    x = property(lambda self: self._coordinate(0))
+    y = property(lambda self: self._coordinate(1))
+    z = property(lambda self: self._coordinate(2))
+
+    def _coordinate(self, axis: int) -> float:
+        return float(self.residue.chain.topology.xyz[self.index - 1, axis])
 
     def lookup(self, atoms: Addressed, name: str, *place: str) -> "Atom | None":
         """'CA' within one residue; 'CA:9:A' anywhere."""
@@ -128,7 +148,7 @@ class Topology:
         self.flat = np.array(flat)  # our index of each atom; -1 for OXT
 
     def _add(self, residue: Residue, names: Sequence[str]) -> None:
-        residue.atoms += [Atom(residue, len(self.atoms) + k, name) for k, name in enumerate(names, 1)]
+        residue.atoms.extend(Atom(residue, len(self.atoms) + k, name) for k, name in enumerate(names, 1))
         self.atoms += residue.atoms
         self.residues.append(residue)
         residue.chain.residues.append(residue)

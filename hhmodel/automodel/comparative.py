@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from hhmodel import __version__, pipeline
-from hhmodel.automodel import settings, starts, user_restraints
+from hhmodel.automodel import precedence, settings, starts, user_restraints
 from hhmodel.automodel.addressing import Addressed, Residue, Selection, Topology
 from hhmodel.automodel.environment import DEFAULT_RAND_SEED, Values, log
 from hhmodel.automodel.outputs import ADVICE, Output, print_table, say
@@ -19,7 +19,7 @@ from hhmodel.backends.modeller.energy import group_energies
 from hhmodel.backends.modeller.job import file_code
 from hhmodel.backends.modeller.terms import curve_records, file_terms, native_terms, with_terms
 from hhmodel.backends.modeller.topology import in_modeller_order
-from hhmodel.backends.native.build import Start
+from hhmodel.backends.native.build import Start, build
 from hhmodel.errors import HHModelError, InputError
 from hhmodel.files import write_atomically
 from hhmodel.formats.rsr import Restraint, restraints_text
@@ -148,19 +148,20 @@ class AutoModel(settings.Settings):
         else:
             refuse(f"an alnfile of type {type(self.alnfile).__name__}")
         problem, topology = self._problem, self._labels()
-        guide = self._with_disulfides(make_guide(problem, self.hhmodel_options))
+        guide = make_guide(problem, self.hhmodel_options)
         given = starts.read_start(Path(self.my_inifile), problem.query) if self.my_inifile else None
         topology.model = initial = starts.initial_model(problem, guide, given, self._seed(1))
         if not (self.my_inifile and Path(self.my_inifile).resolve() == Path(self.inifile).resolve()):
             self._write(initial, Path(self.inifile), "PDB")
         if exit_stage >= 2:
             return
-        guide = self._restrain(guide)
+        self._read_restraints(guide)
         if exit_stage == 1:
             return
         movable = self._mask(self.select_atoms(), "select_atoms")
         start = Start(initial.xyz, movable) if given is not None or movable is not None else None
         numbers = self._numbers(self.starting_model, self.ending_model)
+        problem, guide, start = self._make_way(guide, start)
         for number, model in zip(numbers, self._build(problem, guide, start, numbers), strict=True):
             name = self.get_model_filename(self.root_name, 9999, number, self.pdb_ext)
             self.outputs.append(
@@ -209,18 +210,14 @@ class AutoModel(settings.Settings):
             raise InputError("the model has no chains, residues or atoms until make() is called")
         return self._topology
 
-    def _with_disulfides(self, guide: Guide) -> Guide:
-        return replace(guide, restraints=replace(guide.restraints, disulfides=tuple(self._disulfides)))
-
-    def _restrain(self, guide: Guide) -> Guide:
-        """Take the restraints from the user's csrfile, or add the script's to ours and write the .rsr."""
+    def _read_restraints(self, guide: Guide) -> None:
+        """Take the restraints from the user's csrfile, or ask the script for its own and write the .rsr."""
         flat = self._labels().flat
         if self.create_restraints:
-            self.special_restraints(ALIGNMENT)
-            restrained = self._with_script_restraints(guide)
-            self._records = curve_records(guide.restraints.curves, flat) + self.restraints.records
+            self._ask_script()
+            self._records = curve_records(guide, flat) + self.restraints.records
             write_atomically(Path(self.csrfile), restraints_text(self._records))
-            return restrained
+            return
         self._native_only("csrfile")
         if type(self).special_restraints is not AutoModel.special_restraints:
             say("special_restraints is not called when a csrfile is given, as in MODELLER")
@@ -228,13 +225,41 @@ class AutoModel(settings.Settings):
         terms, unused = file_terms(self._records, flat, str(self.csrfile))
         if unused:
             say(f"{self.csrfile}: the builder's own stereochemistry and torsions stand for {unused} of its restraints")
-        return replace(guide, restraints=replace(terms, disulfides=(*terms.disulfides, *self._disulfides)))
+        self._terms = replace(terms, disulfides=(*terms.disulfides, *self._disulfides))
 
-    def _with_script_restraints(self, guide: Guide) -> Guide:
+    def _ask_script(self) -> None:
+        self.special_restraints(ALIGNMENT)
         if self.restraints.records or self._disulfides:
             self._native_only("special_restraints and patch")
-        added = native_terms(self.restraints.records, self._labels().flat, "special_restraints")
-        return replace(guide, restraints=with_terms(guide.restraints, added))
+        terms = native_terms(self.restraints.records, self._labels().flat, "special_restraints")
+        self._terms = replace(terms, disulfides=tuple(self._disulfides))
+
+    def _restrained(self, guide: Guide, free: np.ndarray) -> Guide:
+        """With the user's terms, for a problem whose templates are withdrawn from the `free` residues."""
+        terms = self._terms
+        terms = (
+            with_terms(guide.restraints, terms) if self.create_restraints else precedence.without_curves(terms, free)
+        )
+        return replace(guide, prediction=precedence.with_torsions(guide.prediction, terms.dihedrals), restraints=terms)
+
+    def _make_way(self, guide: Guide, start: Start | None) -> tuple[Problem, Guide, Start | None]:
+        """Try quick models, and free the residues of restraints that the templates keep from being met."""
+        problem, terms, free = self._problem, self._terms, np.zeros(len(guide.evidence.types), bool)
+        guide = self._restrained(guide, free)
+        for flank in (
+            precedence.FLANKS if terms.distances.sigma.size + terms.dihedrals.sigma.size or terms.disulfides else ()
+        ):
+            (trial,) = pipeline.rank([build(problem, guide, self._seed(1), start, fast=True)], guide)
+            unmet = precedence.unmet(terms, trial) + precedence.strained(trial, free)
+            more = free | precedence.residues_to_free(unmet, trial, flank)
+            if np.array_equal(more, free) or not (freed := precedence.withdrawn(self._problem, more)):
+                break
+            problem, free, start = freed, more, start and replace(start, rebuild=more)
+            guide = self._restrained(make_guide(problem, self.hhmodel_options), free)
+        if free.any():
+            names = [str(each) for each in self.residues if not each.hetatm and free[each.place]]
+            say(f"to meet your restraints, {len(names)} residues from {names[0]} to {names[-1]} leave the templates")
+        return problem, guide, start
 
     def _native_only(self, what: str) -> None:
         if self.hhmodel_options.backend != "native":
@@ -279,6 +304,9 @@ class AutoModel(settings.Settings):
         topology = self._labels()
         topology.model = model
         hook()
+        if unmet := precedence.unmet(self._terms, model):
+            atoms = " ".join(str(self.atoms[int(np.argmax(topology.flat == atom))]) for atom in unmet[0])
+            say(f"{name} is far from meeting {len(unmet)} of your restraints; the first is on {atoms}")
         self._write(model, Path(name), self.output_model_format)
         if self.final_malign3d:
             fitted = starts.on_first_template(model, self._problem)

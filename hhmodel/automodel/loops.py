@@ -2,14 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hhmodel import pipeline
-from hhmodel.automodel import settings, starts
+from hhmodel.automodel import precedence, settings, starts
 from hhmodel.automodel.addressing import Addressed, Selection
 from hhmodel.automodel.comparative import ALIGNMENT, AutoModel
 from hhmodel.automodel.environment import autosched, log, refine
@@ -20,7 +19,7 @@ from hhmodel.backends.native.build import Start
 from hhmodel.chemistry import CA
 from hhmodel.errors import InputError
 from hhmodel.guide import make_guide
-from hhmodel.records import Model, Problem
+from hhmodel.records import Model
 from hhmodel.templates.library import Library
 
 _OPTIMISER = {"md_level": refine.slow, "library_schedule": autosched.loop, "max_var_iterations": 200}
@@ -45,8 +44,8 @@ class LoopModel(AutoModel):
         root_name: str | None = None,
         **options: Any,
     ) -> None:
-        if bool(inimodel) == bool(alnfile):
-            raise InputError("LoopModel takes either alnfile and knowns, or inimodel")
+        if bool(inimodel) == bool(alnfile) or (inimodel and (csrfile or inifile)):
+            raise InputError("LoopModel takes either inimodel, or alnfile and knowns with any csrfile and inifile")
         usual = deviation, library_schedule, csrfile, inifile, assess_methods, root_name
         super().__init__(env, alnfile, knowns, sequence, *usual, **options)
         self.inimodel = inimodel
@@ -123,17 +122,17 @@ class LoopModel(AutoModel):
         guide = make_guide(problem, self.hhmodel_options)
         given = starts.read_start(path, problem.query)
         self._labels().model = model = starts.initial_model(problem, guide, given, self._seed(1))
-        self.special_restraints(ALIGNMENT)
+        self._ask_script()
         self._after_model(model, Output(num=1, failure=None))
 
     def _after_model(self, model: Model, output: Output) -> None:
         if output["failure"]:
             return
         movable = self._mask(self.select_loop_atoms(), "select_loop_atoms")
-        if movable is None or movable[:, CA].all():
-            raise InputError("select_loop_atoms selects every residue; leave some to hold the loops")
-        problem = _uncovering(self._problem, movable[:, CA])
-        guide = self._with_script_restraints(self._with_disulfides(make_guide(problem, self.hhmodel_options)))
+        if movable is None or not (problem := precedence.withdrawn(self._problem, movable[:, CA])):
+            raise InputError("select_loop_atoms selects all that the templates cover; leave some to hold the loops")
+        # Left in, the templates would draw the loops back to the conformation that they have.
+        guide = self._restrained(make_guide(problem, self.hhmodel_options), movable[:, CA])
         numbers = self._numbers(self.loop.starting_model, self.loop.ending_model)
         built = self._build(problem, guide, Start(model.xyz, movable, movable[:, CA]), numbers, 1000 * output["num"])
         for number, each in zip(numbers, built, strict=True):
@@ -142,17 +141,3 @@ class LoopModel(AutoModel):
             self.loop.outputs.append(
                 self._finish(each, name, self.loop.assess_methods, hook, num=output["num"], loopnum=number)
             )
-
-
-def _uncovering(problem: Problem, loops: np.ndarray) -> Problem:
-    """The templates must not draw the loops back to the conformation that they have."""
-    templates = [replace(each, position=np.where(loops, -1, each.position)) for each in problem.templates]
-    kept = [k for k, each in enumerate(templates) if (each.position >= 0).any()]
-    if not kept:
-        raise InputError("select_loop_atoms selects all that the templates cover; leave some to hold the loops")
-    return replace(
-        problem,
-        templates=tuple(templates[k] for k in kept),
-        weights=problem.weights[kept],
-        predicted_tm=problem.predicted_tm[kept],
-    )

@@ -11,6 +11,7 @@ _HOOKS = """homcsr mkhomcsr check_alignment make_initial_model default_patches d
     rd_restraints single_model multiple_models single_model_pass read_initial_model randomize_initial_structure refine
     final_refine get_refine_actions get_optimize_actions model_analysis write_summary create_topology read_alignment
     build_ini_loop loop_restraints single_loop_model multiple_loop_models read_potential loop_model_analysis"""
+_REFUSED = "write_intermediates generate_method toplib parlib fit_in_refine refine_hot_only rstrs_refined"
 _OPTIMISER = """deviation rand_method library_schedule md_level max_var_iterations repeat_optimization trace_output
     spline_on_site max_ca_ca_distance max_n_o_distance max_sc_mc_distance max_sc_sc_distance"""
 _FAST = {
@@ -41,9 +42,6 @@ class Settings(Strict):
     trace_output = 10
     spline_on_site = True
     max_ca_ca_distance, max_n_o_distance, max_sc_mc_distance, max_sc_sc_distance = 14.0, 11.0, 5.5, 5.0
-    # Any other value of these is refused.
-    write_intermediates = False
-    generate_method = None
 
     def very_fast(self) -> None:
         """Build a rougher model in less time."""
@@ -59,8 +57,8 @@ def check_supported(job: Any) -> None:
     for name in _HOOKS.split():
         if any(name in vars(each) for each in foreign):
             refuse(f"overriding {name}()")
-    for name in ("write_intermediates", "generate_method"):
-        if getattr(job, name):
+    for name in _REFUSED.split():
+        if getattr(job, name, None):
             refuse(name)
     for name, value in FIXED_IO.items():
         if bool(getattr(job.env.io, name, value)) != value:

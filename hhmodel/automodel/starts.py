@@ -36,6 +36,9 @@ def initial_model(problem: Problem, guide: Guide, given: np.ndarray | None, seed
     if given is None and len(problem.templates) == 1:
         evidence = guide.evidence
         given = np.where(evidence.aligned[0, :, None, None], evidence.xyz[0], np.nan).astype(np.float64)
+        # Evidence names symmetric side chains in its own way; the user expects the template's names.
+        same = evidence.aligned[0] & (evidence.template_types[0] == evidence.types)
+        given[same] = problem.templates[0].chain.xyz[evidence.position[0, same]]
     if given is None:
         return build(problem, guide, seed, fast=True)
     absent = np.isnan(given[..., 0]) & HAS_ATOM[guide.evidence.types]

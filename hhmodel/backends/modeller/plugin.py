@@ -18,7 +18,7 @@ from hhmodel.files import write_atomically
 from hhmodel.formats.rsr import read_restraints
 from hhmodel.formats.text import read_text
 from hhmodel.guide import Guide, make_guide
-from hhmodel.options import make_options
+from hhmodel.options import Options, make_options
 from hhmodel.records import Problem
 
 # Å on each coordinate. Our wells are about this wide and exert no pull beyond, so MODELLER's 4 Å would lose them.
@@ -51,7 +51,11 @@ def plug_into(base: type) -> type:
 class Plugin:
     """Stands before one of MODELLER's classes. Its attributes are prefixed, since scripts add their own."""
 
-    hhmodel_base: Any
+    # MODELLER warns of a typo when an attribute is set that the class lacks.
+    hhmodel_base: Any = None
+    hhmodel_options = Options()
+    hhmodel_generate_method: Any = None
+    hhmodel_given_inifile = False
     hhmodel_problem: Problem | None = None  # set where the alignment was written from it, to keep its posteriors
     hhmodel_guide: Guide | None = None
     # MODELLER's
@@ -62,13 +66,14 @@ class Plugin:
     deviation: float
 
     def __init__(self, env: Any, *arguments: Any, **keywords: Any) -> None:
-        self.hhmodel_options = make_options(**{"backend": "modeller"} | script.take_options(keywords))
-        if self.hhmodel_options.backend != "modeller":
+        options = make_options(**{"backend": "modeller"} | script.take_options(keywords))
+        if options.backend != "modeller":
             raise InputError(
-                f"backend={self.hhmodel_options.backend!r} needs our Environ and Selection in place of MODELLER's: "
+                f"backend={options.backend!r} needs our Environ and Selection in place of MODELLER's: "
                 "import from hhmodel.automodel.native, or set HHMODEL_BACKEND"
             )
         self.hhmodel_base.__init__(self, env, *arguments, **keywords)
+        self.hhmodel_options = options
         self.hhmodel_generate_method = getattr(self, "generate_method", None)
         self.hhmodel_given_inifile = bool(keywords.get("inifile") or getattr(self, "my_inifile", None))
         if self.deviation == _MODELLER_DEVIATION and not keywords.get("deviation"):

@@ -65,7 +65,7 @@ def _locate(sequence: str, chain: Chain, expected: int) -> np.ndarray:
 def _matches(sequence: str, chain: Chain, index: np.ndarray, identity: float) -> bool:
     """Whether they agree where they were matched, and were matched over half of the shorter one."""
     found, shorter = np.count_nonzero(index >= 0), min(len(sequence.replace("X", "")), len(chain.sequence))
-    return found - len(mismatches(sequence, chain, index)) >= max(identity * found, shorter / 2, MIN_RESIDUES)
+    return bool(found - len(mismatches(sequence, chain, index)) >= max(identity * found, shorter / 2, MIN_RESIDUES))
 
 
 def _with_best_hit(template: Template, search: Search, on_query: np.ndarray) -> Template:
@@ -74,7 +74,7 @@ def _with_best_hit(template: Template, search: Search, on_query: np.ndarray) -> 
     below = np.append(codes(chain.sequence), 0)[position]
 
     def equal_letters(hit: Hit) -> int:
-        return np.count_nonzero(below[hit.query_index] == codes(hit.template_sequence)[hit.template_index])
+        return int(np.count_nonzero(below[hit.query_index] == codes(hit.template_sequence)[hit.template_index]))
 
     best, shared = None, np.zeros(0, np.int64)
     for hit in sorted(search.hits, key=equal_letters, reverse=True)[:_TRIED]:

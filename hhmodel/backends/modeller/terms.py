@@ -12,6 +12,7 @@ from hhmodel.chemistry import CA, SLOTS
 from hhmodel.errors import InputError
 from hhmodel.formats import rsr
 from hhmodel.formats.rsr import RT, Restraint
+from hhmodel.guide import Guide
 from hhmodel.restraints.atom_pairs import pair_kinds
 from hhmodel.restraints.curves import MIN_KNOTS, NEAREST, knot_distances, lay_knots
 from hhmodel.restraints.terms import Bounds, Curves, Restraints
@@ -75,7 +76,8 @@ def native_terms(restraints: Sequence[Restraint], flat: np.ndarray, source: str)
         elif is_dihedral and len(atoms) == 4 and form in _SPRINGS:
             dihedrals.append((atoms, *_limits(each, parameters[0] - np.pi, parameters[0] + np.pi), parameters[1]))
         elif is_dihedral and len(atoms) == 8 and form == rsr.MULTI_BINORMAL and each.modality == 1:
-            dihedrals += [(atoms[4 * k : 4 * k + 4], *[parameters[1 + k]] * 2, parameters[3 + k]) for k in (0, 1)]
+            _, phi, psi, phi_sigma, psi_sigma, _ = parameters
+            dihedrals += [(atoms[:4], phi, phi, phi_sigma), (atoms[4:], psi, psi, psi_sigma)]
         else:
             problem = f"the native builder has no term for form {form} on feature {each.feature}"
         if problem:
@@ -152,16 +154,19 @@ def with_terms(restraints: Restraints, added: Restraints) -> Restraints:
         both(restraints.distances, added.distances),
         both(restraints.dihedrals, added.dihedrals),
         restraints.disulfides + added.disulfides,
+        joint=restraints.joint and not len(added.curves.atoms),
     )
 
 
-def curve_records(curves: Curves, flat: np.ndarray) -> list[Restraint]:
-    """The other way: our curves as one block of splines. A pair with an atom that the model lacks is left out."""
+def curve_records(guide: Guide, flat: np.ndarray) -> list[Restraint]:
+    """The other way: our curves as one block of splines. Residues that no template covers are the builder's affair."""
+    curves = guide.restraints.curves
     index = np.zeros(flat.max() + SLOTS, np.int64)
     index[flat[flat >= 0]] = np.flatnonzero(flat >= 0) + 1
     atoms, groups = np.sort(index[curves.atoms]), np.array(TEMPLATE_GROUPS)[pair_kinds(curves.atoms)]
     order = np.lexsort((*atoms.T[::-1], groups))
-    order = order[atoms[order, 0] > 0]
+    wanted = np.any(guide.evidence.aligned, axis=0)[curves.atoms // SLOTS].all(1) & (atoms[:, 0] > 0)
+    order = order[wanted[order]]
     parameters = spline_parameters(curves)
     rows = zip(order.tolist(), groups[order].tolist(), atoms[order].tolist(), strict=True)
     return [spline(group, tuple(pair), parameters[p]) for p, group, pair in rows]
