@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from hhmodel.pipeline import Result
 
 _BLUE, _ORANGE, _GREY = "#2166ac", "#e08214", "#9a9a9a"
-_STYLE = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False}
+_STYLE: Any = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False}
 _LONGEST_NAME = 40  # characters shown
 _MOST_NAMED = 60  # templates; beyond this their rows are too thin for a name
 
@@ -90,8 +90,8 @@ def _templates(axes: dict[Any, "Axes"], problem: Problem, weights: Any) -> None:
     image = cover.imshow(reliability, "viridis_r", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     if count <= _MOST_NAMED:
         cover.set_yticks(range(count), [f"{_label(t.hit.name)}  {t.hit.identity:.0%}" for t in problem.templates])
-        for row in range(count + 1):
-            cover.axhline(row - 0.5, color="white", linewidth=2.5)
+        for edge in range(count + 1):
+            cover.axhline(edge - 0.5, color="white", linewidth=2.5)
     cover.set(ylabel="Template, identity" if count > 5 else None, ylim=(count - 0.5, -0.5))
     _along_sequence(cover, problem.query)
     bars.barh(range(count), weights, color=_GREY)
@@ -105,14 +105,14 @@ def _track(axes: "Axes", query: Query, values: Any, label: str, colour: str) -> 
     heights = np.array(values, float)  # None, where there is no value, becomes NaN
     axes.plot(heights, color=colour, linewidth=1)
     axes.fill_between(np.arange(len(heights)), heights, color=colour, alpha=0.2, linewidth=0)
-    axes.set(ylabel=label, ylim=(0, None))
+    axes.set(ylabel=label, ylim=(0, max(1.0, 1.05 * np.nanmax(heights))))
     _along_sequence(axes, query)
 
 
 def _annealing(axes: "Axes", steps: list[dict[str, float]]) -> None:
     axes.plot([step["proposed"] for step in steps], ".", color=_GREY, label="proposed")
     axes.plot([step["energy"] for step in steps], color=_BLUE, label="accepted")
-    axes.set(xlabel="Annealing step", ylabel="Energy (RT)")
+    axes.set(xlabel="Annealing step", ylabel="Energy (RT)", xlim=(-0.5, max(len(steps), 5)))
     clashes = axes.twinx()
     clashes.plot([step["clashes"] for step in steps], color=_ORANGE, drawstyle="steps-post")
     clashes.set_ylabel("CA clashes", color=_ORANGE)

@@ -12,6 +12,7 @@ from hhmodel.report import PROBABLE
 from hhmodel.templates import selection
 
 _POOL = 24  # hits that are read whatever they cover; more add nothing on the training searches
+_INCONSISTENT = "it does not superpose on the heaviest template there, and adds too few residues"
 
 
 def choose(candidates: Candidates, options: Options, recipe: Recipe = TUNED) -> Problem:
@@ -26,12 +27,11 @@ def choose(candidates: Candidates, options: Options, recipe: Recipe = TUNED) -> 
     if pool:
         pool = [pool[k] for k in np.argsort(-template_weights(query, pool, recipe), kind="stable")]
         carriers = {ligand.template for ligand in candidates.ligands}
-        reason = f"it disagrees with {pool[0].hit.name}, the heaviest template, and adds too few residues"
         for template, ca in zip(pool, consistent_traces(query, pool, recipe), strict=True):
             if template.hit.name in carriers or not np.isnan(ca).all():
                 chosen.append(template)
             else:
-                skipped.append(Skipped(template.hit.number, template.hit.name, reason))
+                skipped.append(Skipped(template.hit.number, template.hit.name, _INCONSISTENT))
     problem = selection.make_problem(candidates, chosen, loader, options.networks)
     return replace(problem, skipped=tuple(sorted([*problem.skipped, *skipped], key=lambda each: each.number)))
 

@@ -61,7 +61,8 @@ def _attach(
     anchor, pivot = joints[0]
     bonds = np.abs(joints[:, 0] - joints[:, 1])
     longest = reach(bonds)
-    trial = np.where(placed[:, None], ca, np.nan)
+    radius = np.linalg.norm(ca[moving] - ca[pivot], axis=1).max() + longest[0] + _ROOM
+    trial = np.where((placed & (np.linalg.norm(ca - ca[anchor], axis=1) < radius))[:, None], ca, np.nan)
     linker, body = np.arange(joints[0].min() + 1, joints[0].max()), placed + 2 * moving
     best, least = ca[moving], np.inf
     for _ in range(_TRIALS):
@@ -74,7 +75,7 @@ def _attach(
         # Neighbours in the chain cannot keep far apart, and a linker can bend round what is near its straight path.
         room = np.where(body[i] * body[j], np.minimum(_ROOM, BOND * np.sqrt(j - i)), _LINKER_ROOM * (j - i > 2))
         crowding = room - np.linalg.norm(trial[i] - trial[j], axis=1)
-        stretch = np.linalg.norm(trial[joints[:, 0]] - trial[joints[:, 1]], axis=1) - longest
+        stretch = np.linalg.norm(ca[joints[:, 0]] - trial[joints[:, 1]], axis=1) - longest
         faults = (np.maximum(np.append(crowding, stretch), 0) ** 4).sum()
         if faults < least:
             best, least = trial[moving], faults

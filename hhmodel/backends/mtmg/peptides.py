@@ -40,7 +40,7 @@ def _fit_peptides(xyz: np.ndarray, backbones: np.ndarray, source: np.ndarray) ->
 
 
 def with_peptides(ca: np.ndarray, templates: Sequence[Template], share: np.ndarray) -> np.ndarray:
-    """(L, 14, 3) the trace with N, C and O wherever a template with a share (K, L) of two neighbours has them joined."""
+    """(L, 14, 3) the trace with N, C and O wherever a template that has a share (K, L) in a peptide holds it."""
     backbones = np.array([template.chain.xyz[template.position, : O + 1] for template in templates], float)
     backbones[np.array([template.position < 0 for template in templates])] = np.nan
     joined = np.linalg.norm(backbones[:, :-1, C] - backbones[:, 1:, N], axis=2) < LONGEST_PEPTIDE_BOND

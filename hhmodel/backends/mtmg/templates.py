@@ -51,17 +51,26 @@ def adds_coverage(covers: np.ndarray, covered: np.ndarray, chain: np.ndarray) ->
 
 
 def consistent_traces(query: Query, templates: Sequence[Template], recipe: Recipe) -> np.ndarray:
-    """CA (K, L, 3) of templates that come heaviest first, NaN wherever the selection drops them."""
+    """CA (K, L, 3) of templates that come heaviest first, NaN wherever the selection drops them.
+
+    A template that is added for its coverage leads its region: later ones that lie mostly there are compared with it.
+    """
     ca = np.array([trace(template) for template in templates])
-    covered = templates[0].position >= 0
+    covered, leaders = templates[0].position >= 0, [0]
     for k in range(1, len(ca)):
         covers = templates[k].position >= 0
-        if _agreement(ca[k], ca[0]) <= recipe.consistent_tm:
-            if not adds_coverage(covers, covered, query.chain):
-                ca[k] = np.nan
-                continue
+        led = ~np.isnan(ca[leaders, :, 0])
+        nearest = (led & covers).sum(1).argmax()
+        if _agreement(ca[k], ca[leaders[nearest]]) > recipe.consistent_tm:
+            if nearest:
+                ca[k, covered & ~led[nearest]] = np.nan
+        elif adds_coverage(covers, covered, query.chain):
             if all(_agreement(ca[k], other) <= recipe.consistent_tm for other in ca[1:k]):
                 ca[k, covered] = np.nan
+            leaders.append(k)
+        else:
+            ca[k] = np.nan
+            continue
         covered = covered | covers
     return ca
 

@@ -1,6 +1,5 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from hhmodel.backends.mtmg.choice import choose
@@ -32,13 +31,13 @@ def test_the_heaviest_leads_and_an_inconsistent_template_is_reported(candidates,
     problem = choose(offering(candidates, given, user_chosen=user_chosen), options)
     assert numbers(problem.templates) == [3, 1]
     assert numbers(problem.skipped) == [2]
-    assert "disagrees with piece3" in problem.skipped[0].reason
+    assert "does not superpose" in problem.skipped[0].reason
 
 
 def test_a_late_hit_is_read_only_if_it_is_probable_and_covers_more(candidates, options, piece):
     given = [piece(0, 150, number) for number in range(1, 30)] + [piece(150, 316, 30), piece(150, 316, 31)]
     given[29] = replace(given[29], hit=replace(given[29].hit, probability=0.2))
-    assert sorted(numbers(choose(offering(candidates, given), options).templates)) == [*np.arange(1, 25), 31]
+    assert sorted(numbers(choose(offering(candidates, given), options).templates)) == [*range(1, 25), 31]
 
 
 def test_no_usable_template_names_the_cause(candidates, options):

@@ -37,6 +37,12 @@ def test_an_inconsistent_template_serves_only_for_a_long_uncovered_stretch(candi
     assert [np.flatnonzero(row).tolist() for row in used] == [[*range(200)], [*range(50, 205)], [], [*range(205, 215)]]
 
 
+def test_each_domain_has_its_own_selection(candidates, piece):
+    given = [piece(0, 150), piece(150, 316, 2), piece(160, 316, 3, noise=0.3), piece(160, 316, 4, noise=8)]
+    used = ~np.isnan(consistent_traces(candidates.query, given, TUNED)[..., 0])
+    assert used.sum(1).tolist() == [150, 166, 156, 0]
+
+
 def test_a_short_chain_is_worth_a_template():
     chain = np.repeat([0, 1], [20, 5])
     assert adds_coverage(chain == 1, chain == 0, chain)
