@@ -35,7 +35,8 @@ def tabulate(mixtures: Mixtures) -> Curves:
     step = near_rim * width * np.minimum(2.4 / rim, 0.9) / np.maximum(total, 1) ** 0.25
     step = np.minimum(step, mixtures.sigma * np.exp(mixtures.mu) / 2)
     limits = np.log(NEAREST), np.log(FARTHEST)
-    curves = lay_knots(mixtures.atoms, pair, *np.exp(np.clip([centre - reach, centre + reach], *limits)), step)
+    low, high = np.exp(np.clip([centre - reach, centre + reach], *limits))
+    curves = lay_knots(mixtures.atoms, pair, low, high, step)
     terms = np.array([centre, width, height, power, np.log1p(-mixtures.w)], np.float32)
     log_d = np.log(knot_distances(curves))
     _add_wells(curves.values, curves.offsets, log_d, curves.first, curves.step, np.ascontiguousarray(pair), terms)

@@ -51,7 +51,7 @@ def tm_cases(examples: Iterable[Example], rng: np.random.Generator) -> Cases:
         rows = [*range(6), *(6 + rng.permutation(max(len(example.templates) - 6, 0))[:6])][: len(example.templates)]
         for template in as_users_give_them((example.templates[row] for row in rows), example, rng):
             covered = template.position >= 0
-            if (shared := np.count_nonzero(known & covered)) >= 5:
+            if (shared := int(np.count_nonzero(known & covered))) >= 5:
                 whole, part = (tm_fit(trace(template), native, size, False)[0] for size in (len(native), shared))
                 features.append(hit_features(template.hit, len(native), template))
                 targets.append([whole * covered.sum() / shared, part])  # what the native lacks is not an error

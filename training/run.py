@@ -124,8 +124,8 @@ def _open_record(folder: Path, examples: Sequence[Example], start_from: Path | N
         data.update(example.native.tobytes())
         for template in example.templates:
             data.update(template.position.tobytes())
-    for name in sorted(read_manifest(start_from)["networks"]) if start_from else ():
-        start.update((start_from / f"{name}.safetensors").read_bytes())
+    for weights in sorted(start_from.glob("*.safetensors")) if start_from else ():
+        start.update(weights.read_bytes())
     run = {"data": data.hexdigest()[:16], "start": start.hexdigest()[:16] if start_from else None, "minutes": minutes}
     record = {"format": FORMAT, "hhmodel": __version__, "run": run}
     path = folder / RECORD
