@@ -30,6 +30,7 @@ Group = IntEnum(  # type: ignore[misc]
     dihedral_diff gbsa em_density saxs symmetry""",
 )
 
+_LARGEST = 1e12  # far beyond any real energy, and well within single precision
 _ATOMS_OF_FEATURE = {DISTANCE: 2, ANGLE: 3, DIHEDRAL: 4, PHI_OR_PSI: 4}
 # form: (parameters that it always has, parameters for each unit of modality)
 _PARAMETERS = dict.fromkeys((LOWER_BOUND, UPPER_BOUND, GAUSSIAN, COSINE), (2, 0))
@@ -90,10 +91,10 @@ def _parse(fields: list[bytes], line: int) -> Restraint:
         raise InputError(f"{len(fields)} fields, where its counts call for {end + parameter_count}; is it cut short?")
     atoms = tuple(map(int, fields[start:end]))
     parameters = array("d", map(float, fields[end:]))
-    if min(atoms) < 1:
-        raise InputError("atoms are counted from 1")
-    if not math.isfinite(sum(parameters)):
-        raise InputError("a parameter is not a finite number")
+    if min(atoms) < 1 or max(atoms) > _LARGEST:
+        raise InputError(f"atoms are counted from 1 to at most {_LARGEST:.0e}")
+    if not math.hypot(*parameters) < _LARGEST:
+        raise InputError(f"a parameter is not a finite number below {_LARGEST:.0e}")
     if feature_count <= 1 and _ATOMS_OF_FEATURE.get(feature, atom_count) != atom_count:
         raise InputError(f"feature {feature} takes {_ATOMS_OF_FEATURE[feature]} atoms, not {atom_count}")
     if form in _PARAMETERS:

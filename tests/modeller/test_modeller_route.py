@@ -142,7 +142,7 @@ def test_the_job_written_for_modeller_is_the_problem(real_run):
 
 
 def assert_job_says(problem, alignment):
-    again = read_candidates(alignment, make_options())
+    again = read_candidates(alignment, make_options(templates="."))
     assert again.query.sequence == problem.query.sequence and not again.notes
     assert np.array_equal(again.query.chain, problem.query.chain)
     for hit, template in zip(again.hits, problem.templates, strict=True):

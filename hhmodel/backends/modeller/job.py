@@ -22,7 +22,7 @@ def file_code(name: str) -> str:
 
 
 def write_job(problem: Problem, code: str) -> tuple[str, list[str]]:
-    """Write <code>.ali and <code>.templates/ in the working directory; return the former's name and the knowns.
+    """Write the folder <code>.hhmodel in the working directory; return the alignment's path and the knowns.
 
     Each file holds just the residues of its row, so that MODELLER cannot read a template differently than we did.
     """
@@ -57,10 +57,12 @@ def write_job(problem: Problem, code: str) -> tuple[str, list[str]]:
         structure = gemmi.Structure()
         structure.add_model(files[k])
         structure.setup_entities()
-        write_atomically(Path(f"{code}.templates", f"{known}.pdb"), structure.make_pdb_string())
-        entries.append(Entry(known, "/".join(rows[k + 1]), True, f"{code}.templates/{known}.pdb", "FIRST", "@", "END"))
-    write_atomically(Path(f"{code}.ali"), pir_text([*entries, Entry(code, "/".join(rows[0]))]))
-    return f"{code}.ali", [entry.code for entry in entries]
+        file = f"{code}.hhmodel/{known}.pdb"
+        write_atomically(Path(file), structure.make_pdb_string())
+        entries.append(Entry(known, "/".join(rows[k + 1]), True, file, "FIRST", "@", "END"))
+    alignment = f"{code}.hhmodel/alignment.ali"
+    write_atomically(Path(alignment), pir_text([*entries, Entry(code, "/".join(rows[0]))]))
+    return alignment, [entry.code for entry in entries]
 
 
 def _standard(sequence: str) -> str:

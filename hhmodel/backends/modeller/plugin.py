@@ -81,7 +81,7 @@ class Plugin:
 
     @classmethod
     def from_hhr(cls, env: Any, hhr: str | os.PathLike, **keywords: Any) -> Self:
-        """Choose templates from a search, and write them for MODELLER as <query>.ali and <query>.templates/."""
+        """Choose templates from a search, and write them and their alignment for MODELLER into <query>.hhmodel/."""
         candidates, problem = script.read_search(env, hhr, keywords)
         for note in candidates.notes:
             print(f"hhmodel: {printable(note)}")

@@ -21,6 +21,7 @@ from hhmodel.restraints.terms import Bounds, Curves, Restraints
 _BUILDERS_OWN = frozenset([1, 2, 3, 4, *range(11, 18), 19, 20, 24, 25])
 _DISULFIDE = 18
 _SPRINGS = (rsr.LOWER_BOUND, rsr.UPPER_BOUND, rsr.GAUSSIAN)
+_NARROWEST = 0.0001  # the last digit that files print
 _REACH, _KNOTS_PER_SIGMA = 4.0, 2  # of a tabulated Gaussian; MODELLER's own splines reach as far
 
 
@@ -65,8 +66,12 @@ def native_terms(restraints: Sequence[Restraint], flat: np.ndarray, source: str)
             problem = "the native builder cannot restrain OXT or pseudo atoms"
         elif is_distance and atoms[0] == atoms[1]:
             problem = "it ties an atom to itself"
-        elif form in (*_SPRINGS, rsr.MULTI_GAUSSIAN, rsr.MULTI_BINORMAL) and min(_sigmas(each)) <= 0:
-            problem = "its standard deviation must be above 0"
+        elif form in (*_SPRINGS, rsr.MULTI_GAUSSIAN, rsr.MULTI_BINORMAL) and min(_sigmas(each)) < _NARROWEST:
+            problem = f"its standard deviation must be at least {_NARROWEST}"
+        elif form == rsr.MULTI_GAUSSIAN and (min(weights := parameters[: each.modality]) < 0 or not any(weights)):
+            problem = "its weights must not be negative, nor all 0"
+        elif form == rsr.SPLINE and parameters[3] < _NARROWEST:
+            problem = f"its step must be at least {_NARROWEST}"
         elif is_distance and each.group == _DISULFIDE and each.modality:
             disulfides.append((atoms[0] // SLOTS, atoms[1] // SLOTS))
         elif is_distance and (form in (rsr.SPLINE, rsr.MULTI_GAUSSIAN) or index in block):
@@ -127,7 +132,8 @@ def _tabulated(batch: list[Restraint]) -> Curves:
     """Restraints of one form and size."""
     parameters = np.array([each.parameters for each in batch])
     if batch[0].form == rsr.SPLINE:
-        low, high, step = parameters[:, 1:2], parameters[:, 2:3], parameters[:, 3:4] / MIN_KNOTS
+        low, step = parameters[:, 1:2], parameters[:, 3:4] / MIN_KNOTS
+        high = low + parameters[:, 3:4] * (batch[0].modality - 1)
     else:
         mean, sigma = np.split(parameters, 2 if batch[0].form == rsr.GAUSSIAN else 3, axis=1)[-2:]
         low, high, step = mean - _REACH * sigma, mean + _REACH * sigma, sigma / _KNOTS_PER_SIGMA
