@@ -161,11 +161,14 @@ def _build_batch(
     scheduler: str | None,
     force: bool,
 ) -> None:
+    import logging
+
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     from hhmodel.batch import run_batch
 
+    logging.getLogger("distributed.client").disabled = True  # it logs tracebacks for what we report in one line
     console = Console(stderr=True)
     bar = Progress(
         *Progress.get_default_columns(),
