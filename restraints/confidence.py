@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.joint import Prediction
 from hhmodel.restraints.joint_pairs import CA, SLOTS
 
@@ -12,7 +12,7 @@ RADIUS = 15.0  # Å: lDDT scores the pairs that are this close in the true struc
 THRESHOLDS = (0.5, 1.0, 2.0, 4.0)  # Å
 
 
-@kernel
+@inner
 def _below(x: float, w: float, mu: float, sigma: float, mu_bg: float, sigma_bg: float) -> float:
     """The mixture's probability that ln d < x. A logistic curve stands in for each normal one."""
     return w / (1 + math.exp(1.7 * (mu - x) / sigma)) + (1 - w) / (1 + math.exp(1.7 * (mu_bg - x) / sigma_bg))

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.evidence import Evidence
 from hhmodel.restraints.joint_pairs import CA, CB, SLOTS, N, O, Sketch, distinct, squared_distances
-from hhmodel.restraints.vectors import cross, distance, dot, point, sub, unit
+from hhmodel.restraints.vectors import Vector, cross, distance, dot, point, sub, unit
 
 NEIGHBOURS = 20
 CHI_BINS = 6  # per turn, or per half turn of a symmetric group
@@ -103,6 +103,32 @@ def neighbour_distances(by_atom: np.ndarray, neighbours: np.ndarray) -> np.ndarr
     return np.ascontiguousarray(distances.reshape(*neighbours.shape, -1).transpose(0, 2, 1))
 
 
+@inner
+def _frame(atoms: np.ndarray, residue: int) -> tuple[Vector, Vector, Vector]:
+    """A residue's own axes. They are NaN without N and C, and zero on a sketched residue."""
+    origin = point(atoms, SLOTS * residue + CA)
+    x = unit(sub(point(atoms, SLOTS * residue + _C), origin))
+    z = unit(cross(x, sub(point(atoms, SLOTS * residue + N), origin)))
+    return x, cross(z, x), z
+
+
+@kernel
+def _directions(xyz: np.ndarray, weight: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """(P, 6) the way to the other residue in each one's own frame, in the template most trusted for both."""
+    found = np.zeros((len(pairs), 6), np.float32)
+    for p in range(len(pairs)):
+        best = 0
+        for k in range(len(xyz)):
+            if weight[k, pairs[p, 0]] * weight[k, pairs[p, 1]] > weight[best, pairs[p, 0]] * weight[best, pairs[p, 1]]:
+                best = k
+        for end in range(2):
+            i, j = pairs[p, end], pairs[p, 1 - end]
+            way = unit(sub(point(xyz[best], SLOTS * j + CA), point(xyz[best], SLOTS * i + CA)))
+            for axis, along in enumerate(_frame(xyz[best], i)):
+                found[p, 3 * end + axis] = 0 if math.isnan(dot(way, along)) else dot(way, along)
+    return found
+
+
 @kernel
 def _edge_geometry(xyz: np.ndarray, weight: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """(L, NEIGHBOURS, 16) each neighbour as seen from the residue's own frame, averaged over the templates."""
@@ -113,10 +139,7 @@ def _edge_geometry(xyz: np.ndarray, weight: np.ndarray, neighbours: np.ndarray) 
             best = max(best, weight[k, i])
         for k in range(len(xyz)):
             atoms = xyz[k]
-            origin = point(atoms, SLOTS * i + CA)
-            x = unit(sub(point(atoms, SLOTS * i + _C), origin))
-            z = unit(cross(x, sub(point(atoms, SLOTS * i + N), origin)))
-            y = cross(z, x)
+            origin, (x, y, z) = point(atoms, SLOTS * i + CA), _frame(atoms, i)
             if math.isnan(z[0]) or weight[k, i] <= 0.05 * best:
                 continue
             for m in range(NEIGHBOURS):
@@ -183,6 +206,7 @@ def pair_inputs(evidence: Evidence, sketched: Sketch, atoms: np.ndarray) -> dict
     return {
         "pairs": pairs,
         "separation": np.searchsorted([2, 3, 4, 5, 6, 7, 9, 12, 17, 25, 50], _separation(pairs, evidence.chain), "right"),
+        "directions": _directions(sketched.xyz.reshape(len(sketched.xyz), -1, 3), sketched.prior, pairs),
         "pair_logs": pair_logs,
         "pair_absent": pair_absent,
         "same_diagonal": (diagonal[pairs[:, 0]] == diagonal[pairs[:, 1]]).astype(np.float32),

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 QUERY_FEATURES, TEMPLATE_FEATURES, EDGE_FEATURES = 36, 75, 16
 RESIDUE, TEMPLATE, EDGE, VOTE, PAIR, ATOM = 96, 40, 48, 16, 64, 48  # widths of the states
+ARROWS = 8  # vectors per residue, in its own frame
 DILATIONS = (1, 2, 4, 1, 3)
 COPIED = 4 + 24 + 1  # leading template features that the torsion head copies: φ and ψ, χ bins, cis
 BASINS = ((-63, -42), (-120, 135), (-68, 142), (-90, 0), (60, 35), (90, -170))  # φ, ψ in degrees
@@ -20,7 +21,7 @@ OUTPUTS = ("mixtures", "trust", "basin_logits", "basin_angles", "basin_sharpness
 INPUT_AXES = {
     **dict.fromkeys(("types", "query", "neighbours", "offsets", "edges", "disagreement"), ("residues",)),
     **dict.fromkeys(("template_types", "templates", "absent"), ("residues", "templates")),
-    **dict.fromkeys(("pairs", "separation"), ("pairs",)),
+    **dict.fromkeys(("pairs", "separation", "directions"), ("pairs",)),
     **dict.fromkeys(("pair_logs", "pair_absent", "same_diagonal"), ("pairs", "templates")),
     **dict.fromkeys(("atom_pair", "atom_kinds", "atom_roles"), ("atom_pairs",)),
     **dict.fromkeys(("atom_logs", "atom_absent"), ("atom_pairs", "templates")),
@@ -93,7 +94,8 @@ class Distances(nn.Module):
         self.vote = nn.Linear(VOTE, 1)
         self.ends = nn.Linear(RESIDUE, 4 * PAIR)
         self.separation = nn.Embedding(12, PAIR)
-        self.summary = nn.Linear(VOTE + 5, PAIR)
+        self.arrows = nn.Linear(RESIDUE, 3 * ARROWS)
+        self.summary = nn.Linear(VOTE + 5 + 6 + 2 * ARROWS, PAIR)
         self.pair = _mlp(PAIR, PAIR, ATOM, scale=1.0)
         self.kinds = nn.Embedding(2 * 20 * 14, ATOM)
         self.atom_ends = nn.Linear(RESIDUE, 4 * ATOM)
@@ -122,7 +124,11 @@ class Distances(nn.Module):
 
         left, right = self.ends(s).chunk(2, -1)
         (add_i, gate_i), (add_j, gate_j) = _rows(left, i).chunk(2, -1), _rows(right, j).chunk(2, -1)
-        summary = self.summary(torch.cat([pooled, statistics, torch.tanh(20 * (mean - first))], -1))
+        # A residue that moves, or is unsure, along some axis changes each of its distances by that axis's projection.
+        arrows, directions = self.arrows(s).reshape(-1, ARROWS, 3), x["directions"]
+        along = (_rows(arrows, i) * directions[:, None, :3] + _rows(arrows, j) * directions[:, None, 3:]).sum(-1)
+        described = [pooled, statistics, torch.tanh(20 * (mean - first)), directions, along, along.abs()]
+        summary = self.summary(torch.cat(described, -1))
         pair = self.pair(torch.relu(summary + add_i + add_j + gate_i * gate_j + self.separation(x["separation"])))
 
         row, (role_a, role_b), (kind_a, kind_b) = x["atom_pair"], x["atom_roles"].unbind(1), x["atom_kinds"].unbind(1)
@@ -141,7 +147,7 @@ class Distances(nn.Module):
         sigma = 0.004 + 0.5 * torch.sigmoid(raw[:, 0] + 0.4 - centre)
         sigma_bg = sigma * (1.6 + F.softplus(2 * raw[:, 1] + 1))
         w = 0.02 + 0.96 * torch.sigmoid(raw[:, 2] + 0.7)
-        mu = centre + sigma.detach() * raw[:, 3]
+        mu = centre + sigma.detach() * (raw[:, 3] + 0.3 * _rows(along[:, 0], row))
         return torch.stack([w, mu, sigma, mu + 0.5 * sigma_bg.detach() * raw[:, 4], sigma_bg], 1), trust
 
 

@@ -77,7 +77,7 @@ def _optimisers(network: JointNetwork) -> list[torch.optim.Optimizer]:
     matrices = [m.weight for m in network.modules() if isinstance(m, torch.nn.Linear) and min(m.weight.shape) >= 16]
     rest = [weight for weight in network.parameters() if not any(weight is matrix for matrix in matrices)]
     return [
-        torch.optim.Muon(matrices, weight_decay=0.05, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.Muon(matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
         torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.02, fused=True),
     ]
 

@@ -5,20 +5,20 @@ import math
 import numpy as np
 
 from hhmodel.chemistry import CA, CHI_COUNT, CHI_PATH, SLOTS, C, N
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, unit
 
 LONGEST_PEPTIDE_BOND = 2.0  # Å; residues further apart are not joined
 
 
-@kernel
+@inner
 def dihedral(a: Vector, b: Vector, c: Vector, d: Vector) -> float:
     u, v, w = sub(b, a), sub(c, b), sub(d, c)
     normal = cross(v, w)
     return math.atan2(math.sqrt(dot(v, v)) * dot(u, normal), dot(cross(u, v), normal))
 
 
-@kernel
+@inner
 def place(a: Vector, b: Vector, c: Vector, length: float, angle: float, torsion: float) -> Vector:
     """The point d with that length c-d, angle b-c-d and dihedral a-b-c-d."""
     axis = unit(sub(c, b))

@@ -6,7 +6,7 @@ import numpy as np
 
 from hhmodel.backends.native.tables import BOND_STEPS
 from hhmodel.chemistry import ATOM_NAMES, CA, CB, SLOTS, C, N
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.neighbours import grid_pairs
 from hhmodel.restraints.vectors import distance, point
 
@@ -42,7 +42,7 @@ class Spheres:
         return pairs[:count], lengths[0, :count], lengths[1, :count]
 
 
-@kernel
+@inner
 def contact_distance(radius: np.ndarray, polar: np.ndarray, a: int, b: int) -> float:
     return min(radius[a] + radius[b], HYDROGEN_BOND) if polar[a] and polar[b] else radius[a] + radius[b]
 

@@ -10,8 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, times
+
+_BLOCK = 256
+_ZERO, _EIGHTH, _HALF, _ONE = np.float32(0), np.float32(0.125), np.float32(0.5), np.uint32(1)
+_END = np.float32(2.001)  # a curve is read from half a knot after its first to half a knot before its last
 
 
 @dataclass(frozen=True)
@@ -55,46 +59,57 @@ def torsions(atoms: np.ndarray, centre: ArrayLike, stiffness: ArrayLike, slack: 
     return _terms(atoms, 4, centre, slack, stiffness)
 
 
-@kernel
+@inner
 def _push(out: np.ndarray, atom: int, direction: Vector, scale: float) -> None:
     out[atom, 0] += scale * direction[0]
     out[atom, 1] += scale * direction[1]
     out[atom, 2] += scale * direction[2]
 
 
-@kernel
+@inner
 def _spline(before: float, here: float, after: float, t: float) -> tuple[float, float]:
     """Value and slope of the quadratic B-spline at t in [-½, ½] knots from `here`."""
-    bend, rise = before - 2 * here + after, (after - before) / 2
-    return here + bend / 8 + t * (rise + t * bend / 2), rise + t * bend
+    bend, rise = before - here - here + after, (after - before) * _HALF
+    return here + bend * _EIGHTH + t * (rise + t * bend * _HALF), rise + t * bend
 
 
-@kernel
+@inner
 def spring_at(d: float, index: np.ndarray, values: np.ndarray, knots: np.ndarray, n: int) -> tuple[float, float]:
     """Energy and slope of spring n at distance d."""
     excess = d - min(max(d, values[n, 0]), values[n, 1])
     held = min(max(excess, -values[n, 3]), values[n, 3])
-    energy, slope = values[n, 2] * held * (excess - held / 2), values[n, 2] * held
-    last = index[n, 3] - 1
-    if last > 0:
-        place = min(max((d - values[n, 4]) * values[n, 5], -0.5), last + 0.499999)
-        knot = min(max(int(place + 0.5), 0), last)
-        before, here, after = index[n, 2] + max(knot - 1, 0), index[n, 2] + knot, index[n, 2] + min(knot + 1, last)
-        level, rise = _spline(knots[np.uint32(before)], knots[np.uint32(here)], knots[np.uint32(after)], place - knot)
-        energy, slope = energy + level, slope + rise * values[n, 5]
+    energy, slope = values[n, 2] * held * (excess - held * _HALF), values[n, 2] * held
+    if index[n, 3] > 0:
+        wanted = (d - values[n, 4]) * values[n, 5] - _HALF
+        place = min(max(_ZERO, wanted), np.float32(index[n, 3]) - _END)
+        knot = np.int32(place)
+        at = np.uint32(index[n, 2] + knot)
+        level, rise = _spline(knots[at], knots[at + _ONE], knots[at + _ONE + _ONE], place - np.float32(knot) - _HALF)
+        energy, slope = energy + level, slope + rise * values[n, 5] * np.float32(place == wanted)
     return energy, slope
 
 
 @kernel
 def add_springs(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, knots: np.ndarray, out: np.ndarray) -> None:
-    for n in range(len(index)):
-        a, b = np.uint32(index[n, 0]), np.uint32(index[n, 1])  # unsigned: no test for indices from the end
-        step = sub(point(xyz, a), point(xyz, b))
-        d = math.sqrt(dot(step, step) + 1e-12)
-        energy, slope = spring_at(d, index, values, knots, n)
-        _push(out, a, step, slope / d)
-        _push(out, b, step, -slope / d)
-        out[a, 3] += energy
+    # Short passes over a block, in single precision, run three times as fast as one long dependent chain per spring.
+    block = np.empty((5, _BLOCK), np.float32)
+    x, y, z, d, scale = block[0], block[1], block[2], block[3], block[4]
+    for first in range(0, len(index), _BLOCK):
+        atoms, rows = index[first : first + _BLOCK], values[first : first + _BLOCK]
+        for n in range(len(atoms)):
+            a, b = np.uint32(atoms[n, 0]), np.uint32(atoms[n, 1])  # unsigned: no test for indices from the end
+            x[n], y[n], z[n] = sub(point(xyz, a), point(xyz, b))
+        for n in range(len(atoms)):
+            d[n] = math.sqrt(x[n] * x[n] + y[n] * y[n] + z[n] * z[n] + np.float32(1e-12))
+            scale[n] = np.float32(1) / d[n]
+        for n in range(len(atoms)):
+            d[n], slope = spring_at(d[n], atoms, rows, knots, n)
+            scale[n] *= slope
+        for n in range(len(atoms)):
+            a, b, step, slope = np.uint32(atoms[n, 0]), np.uint32(atoms[n, 1]), (x[n], y[n], z[n]), scale[n]
+            _push(out, a, step, slope)
+            out[a, 3] += d[n]
+            _push(out, b, step, -slope)
 
 
 @kernel
@@ -113,7 +128,7 @@ def add_volumes(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.
         out[a, 3] += slope * excess / 2
 
 
-@kernel
+@inner
 def _dihedral(xyz: np.ndarray, a: int, b: int, c: int, d: int) -> tuple[float, Vector, Vector, Vector]:
     """The angle and its gradients by a, b and d. The one by c makes their sum zero."""
     u, v, w = sub(point(xyz, b), point(xyz, a)), sub(point(xyz, c), point(xyz, b)), sub(point(xyz, d), point(xyz, c))
@@ -123,7 +138,7 @@ def _dihedral(xyz: np.ndarray, a: int, b: int, c: int, d: int) -> tuple[float, V
     return math.atan2(axis * dot(u, second), dot(first, second)), by_a, by_b, by_d
 
 
-@kernel
+@inner
 def _twist(out: np.ndarray, a: int, b: int, c: int, d: int, by: tuple[float, Vector, Vector, Vector], slope: float) -> None:
     _push(out, a, by[1], slope)
     _push(out, b, by[2], slope)

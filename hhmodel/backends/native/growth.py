@@ -15,7 +15,7 @@ from hhmodel.backends.native.energy import Terms, spring_at
 from hhmodel.backends.native.minimise import Field
 from hhmodel.chemistry import CA, CB, GLY, SLOTS, C, N, O
 from hhmodel.geometry.angles import place
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import add, cross, distance, dot, point, put, sub, unit
 
 REACH = 3.2  # Å that a loop gains per residue without strain
@@ -92,7 +92,7 @@ def grow(grower: Grower, xyz: np.ndarray, anchor: int, end: int, closed: bool, b
     xyz[kept] = before
 
 
-@kernel
+@inner
 def _closure_cost(ca: tuple[float, float, float], goal: np.ndarray, left: int) -> float:
     """How badly a CA, `left` residues short of the goal residue, is placed to reach it."""
     to_near, to_ca = distance(ca, point(goal, 0)), distance(ca, point(goal, 1))

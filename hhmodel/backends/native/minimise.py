@@ -8,7 +8,7 @@ import numpy as np
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.contacts import Spheres
 from hhmodel.backends.native.energy import Terms
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.runtime import thread_count
 
 _HISTORY = 6
@@ -137,15 +137,15 @@ def _move(xyz: np.ndarray, atoms: np.ndarray, direction: np.ndarray, length: flo
     return furthest**0.5
 
 
-@kernel
-def _inner(u: np.ndarray, v: np.ndarray) -> float:
+@inner
+def _dot(u: np.ndarray, v: np.ndarray) -> float:
     total = 0.0
     for n in range(len(u)):
         total += u[n] * v[n]
     return total
 
 
-@kernel
+@inner
 def _add_scaled(u: np.ndarray, v: np.ndarray, scale: float) -> None:
     for n in range(len(u)):
         u[n] += scale * v[n]
@@ -163,7 +163,7 @@ def _remember(
     slot: int,
 ) -> int:
     """Keep a step in the history if the energy curves upwards along it; return how many were kept."""
-    curvature = length * (_inner(direction, after) - _inner(direction, before))
+    curvature = length * (_dot(direction, after) - _dot(direction, before))
     if not curvature > 1e-12:
         return 0
     for n in range(len(direction)):
@@ -182,14 +182,14 @@ def _choose_direction(
     shares, oldest = np.zeros(_HISTORY), max(taken - _HISTORY, 0)
     for step in range(taken - 1, oldest - 1, -1):
         slot = step % _HISTORY
-        shares[slot] = _inner(moves[slot], direction) / curvatures[slot]
+        shares[slot] = _dot(moves[slot], direction) / curvatures[slot]
         _add_scaled(direction, changes[slot], -shares[slot])
     newest = (taken - 1) % _HISTORY
-    scale = curvatures[newest] / _inner(changes[newest], changes[newest]) if taken else 1e-4
+    scale = curvatures[newest] / _dot(changes[newest], changes[newest]) if taken else 1e-4
     _add_scaled(direction, direction, scale - 1)
     for step in range(oldest, taken):
         slot = step % _HISTORY
-        _add_scaled(direction, moves[slot], shares[slot] - _inner(changes[slot], direction) / curvatures[slot])
+        _add_scaled(direction, moves[slot], shares[slot] - _dot(changes[slot], direction) / curvatures[slot])
     longest = _LONGEST_STEP
     for n in range(len(direction)):
         longest = max(longest, abs(direction[n]))

@@ -17,7 +17,7 @@ from hhmodel.restraints.joint_inputs import HALF_TURN, chi_bins
 from hhmodel.restraints.vectors import point, put
 
 MOST_ROTAMERS, RAREST = 12, 0.004
-OVERLAP, SOFTNESS, WORST_OVERLAP = 1.5, 0.0, 1.2
+OVERLAP, SOFTNESS, WORST_OVERLAP = 0.8, 0.0, 1.2
 CHI_SPREAD = 1.0
 _TEMPERATURES = (2.0,) * 3 + (1.0,) * 8 + (0.7,) * 3 + (0.4,) * 4
 
