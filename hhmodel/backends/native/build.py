@@ -18,7 +18,7 @@ from hhmodel.records import Model, Problem
 from hhmodel.restraints.confidence import expected_lddt
 
 UNUSABLE, DOUBTFUL = 0.35, 0.5  # expected lDDT below which a template's residue is not copied; is tried again
-FIRST_STEPS, SECOND_STEPS, ALL_ATOM_STEPS, LAST_STEPS = 70, 30, 50, 50
+FIRST_STEPS, SECOND_STEPS, ALL_ATOM_STEPS, LAST_STEPS = 150, 30, 50, 100
 TRIES, REPAIRS = 1, 2
 _ATTEMPTS = 6  # at a model without a knot
 _FEW_PARTNERS = 14  # a residue with fewer expected neighbours is in a coil that nothing holds

@@ -1,4 +1,4 @@
-"""The four kinds of energy term, in RT, with analytic gradients.
+"""The five kinds of energy term, in RT, with analytic gradients.
 
 Each kernel adds to an (atoms, 4) array: the gradient, then the energy, which is booked on the term's first atom.
 """
@@ -14,13 +14,14 @@ from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, times
 
 _BLOCK = 256
+_FULL_TWIST = 0.5  # radians; a torque that went on growing would straighten bond angles to get its way
 _ZERO, _EIGHTH, _HALF, _ONE = np.float32(0), np.float32(0.125), np.float32(0.5), np.uint32(1)
 _END = np.float32(2.001)  # a curve is read from half a knot after its first to half a knot before its last
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Terms of one kind. Their columns are named where they are made: `springs`, `volumes`, `torsions`."""
+    """Terms of one kind. Their columns are named where they are made: `springs`, `angles`, `volumes`, `torsions`."""
 
     index: np.ndarray  # (n, ·) int32: atoms, then places in a table
     values: np.ndarray  # (n, ·) float32
@@ -47,6 +48,11 @@ def springs(atoms: np.ndarray, lower: ArrayLike, upper: ArrayLike, stiffness: Ar
     A spring may carry a curve too: index then holds its offset and knot count, values its first knot and 1 / step.
     """
     return _terms(atoms, 4, lower, upper, stiffness, limit, 0, 0)
+
+
+def angles(atoms: np.ndarray, angle: ArrayLike, stiffness: ArrayLike) -> Terms:
+    """Bond angles. Unlike a spring across it, such a term does not weaken as the angle straightens."""
+    return _terms(atoms, 3, angle, stiffness)
 
 
 def volumes(atoms: np.ndarray, volume: ArrayLike, stiffness: ArrayLike) -> Terms:
@@ -113,6 +119,23 @@ def add_springs(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, knots: n
 
 
 @kernel
+def add_angles(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    for n in range(len(index)):
+        a, b, c = index[n, 0], index[n, 1], index[n, 2]
+        u, v = sub(point(xyz, a), point(xyz, b)), sub(point(xyz, c), point(xyz, b))
+        uu, vv = dot(u, u) + 1e-9, dot(v, v) + 1e-9
+        scale = 1 / math.sqrt(uu * vv)
+        cosine = dot(u, v) * scale
+        excess = math.acos(cosine) - values[n, 0]
+        slope = -values[n, 1] * excess / math.sqrt(1 + 1e-6 - cosine * cosine)
+        by_a, by_c = add(times(v, scale), u, -cosine / uu), add(times(u, scale), v, -cosine / vv)
+        _push(out, a, by_a, slope)
+        _push(out, b, add(by_a, by_c, 1.0), -slope)
+        _push(out, c, by_c, slope)
+        out[a, 3] += values[n, 1] * excess * excess / 2
+
+
+@kernel
 def add_volumes(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
     for n in range(len(index)):
         a, b, c, d = index[n, 0], index[n, 1], index[n, 2], index[n, 3]
@@ -154,8 +177,9 @@ def add_torsions(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np
         off = found[0] - values[n, 0]
         off -= 2 * math.pi * math.floor(off / (2 * math.pi) + 0.5)
         excess = off - min(max(off, -values[n, 1]), values[n, 1])
-        _twist(out, a, b, c, d, found, values[n, 2] * excess)
-        out[a, 3] += values[n, 2] * excess * excess / 2
+        held = min(max(excess, -_FULL_TWIST), _FULL_TWIST)
+        _twist(out, a, b, c, d, found, values[n, 2] * held)
+        out[a, 3] += values[n, 2] * held * (excess - held / 2)
 
 
 @kernel

@@ -11,7 +11,7 @@ from hhmodel.backends.native.energy import Terms
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.runtime import thread_count
 
-_HISTORY = 6
+_HISTORY, _REFUSALS = 6, 3
 _LONGEST_STEP = 0.6  # Å that any coordinate moves at once
 _MARGIN = 1.2  # Å beyond contact that the neighbour list reaches
 _SPRINGS_PER_PART = 30_000  # fewer are not worth a thread
@@ -21,6 +21,7 @@ _MOST_PARTS = 8
 @dataclass(frozen=True)
 class Field:
     springs: Terms
+    angles: Terms
     volumes: Terms
     torsions: Terms
     phi_psi: np.ndarray  # (n, 6) int32, see energy.add_phi_psi
@@ -43,6 +44,7 @@ def acting(field: Field, present: np.ndarray, free: np.ndarray) -> Field:
     return replace(
         field,
         springs=springs,
+        angles=field.angles[chosen(field.angles.index, 3)],
         volumes=field.volumes[chosen(field.volumes.index, 4)],
         torsions=field.torsions[chosen(field.torsions.index, 4)],
         phi_psi=field.phi_psi[chosen(field.phi_psi, 5)],
@@ -66,6 +68,7 @@ def evaluate(field: Field, contacts: Terms, xyz: np.ndarray, pool: ThreadPoolExe
             energy.add_springs(xyz, index[rows], values[rows], field.knots, out)
         if number == parts:
             energy.add_springs(xyz, contacts.index, contacts.values, field.knots, out)
+            energy.add_angles(xyz, field.angles.index, field.angles.values, out)
             energy.add_volumes(xyz, field.volumes.index, field.volumes.values, out)
             energy.add_torsions(xyz, field.torsions.index, field.torsions.values, out)
             energy.add_phi_psi(xyz, field.phi_psi, field.maps, out)
@@ -90,25 +93,24 @@ def minimise(field: Field, xyz: np.ndarray, free: np.ndarray, steps: int) -> np.
     with ThreadPoolExecutor(thread_count()) as threads:
         pool = threads if thread_count() > 1 else None
         out = evaluate(field, contacts, xyz, pool)
-        level, taken, length = _gather(out, atoms, gradient), 0, 0.0
+        level, taken, refused = _gather(out, atoms, gradient), 0, 0
         for _ in range(steps if len(atoms) else 0):
-            if not length:
+            if not refused:
                 length = _choose_direction(gradient, moves, changes, curvatures, taken, direction)
             if _move(xyz, atoms, direction, length, listed_at) > _MARGIN:
                 listed_at, contacts = xyz.copy(), contact_springs(field, xyz, free)
             trial = evaluate(field, contacts, xyz, pool)
             trial_level = _gather(trial, atoms, trial_gradient)
-            if trial_level <= level + 1.0:  # some slack, since a new neighbour list may bring new overlaps
+            # Overlaps that a new neighbour list brings to light raise the energy for good, so refusal has a limit.
+            if trial_level <= level + 1.0 or refused == _REFUSALS:
                 slot = taken % _HISTORY
                 taken += _remember(direction, length, gradient, trial_gradient, moves, changes, curvatures, slot)
-                out, level, length = trial, trial_level, 0.0
+                taken *= refused < _REFUSALS
+                out, level, refused = trial, trial_level, 0
                 gradient, trial_gradient = trial_gradient, gradient
             else:
                 _move(xyz, atoms, direction, -length, listed_at)
-                length *= 0.3
-                if length < 0.01:
-                    out = evaluate(field, contacts, xyz, pool)
-                    level = _gather(out, atoms, gradient)
+                length, refused = 0.3 * length, refused + 1
     return out[:, 3]
 
 

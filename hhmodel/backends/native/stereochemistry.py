@@ -7,23 +7,25 @@ import numpy as np
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.energy import Terms
 from hhmodel.backends.native.tables import BOND_STEPS, RAMA_BINS, rama_classes, tables
-from hhmodel.chemistry import CA, CB, PRO, SLOTS, C, N, O
+from hhmodel.chemistry import CA, CB, GLY, PRO, SLOTS, C, N, O
 from hhmodel.restraints.joint import Prediction
 
-# Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles are held by the distance across them.
-BOND, ANGLE, CHIRAL, FLAT, OMEGA = 500.0, 300.0, 20.0, 40.0, 130.0
+# Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles off the main chain are held by the distance across them.
+BOND, ANGLE, CHIRAL, FLAT, OMEGA, BEND = 500.0, 300.0, 20.0, 40.0, 130.0, 400.0
 PREDICTED_PHI_PSI, RAMA_WALL, RAMA_EDGE = 1.0, 1.5, 0.04  # the wall rises where fewer than 4 % of residues lie
 CD, SG = 6, 5  # slots in proline and cysteine
 NEXT = SLOTS  # added to a slot: that atom of the next residue
 # Across the peptide bond, in Å (Engh & Huber 1991)
-_PEPTIDE = ((C, NEXT + N, 1.33, BOND), (CA, NEXT + N, 2.43, ANGLE), (O, NEXT + N, 2.25, ANGLE), (C, NEXT + CA, 2.435, ANGLE))
+_PEPTIDE = ((C, NEXT + N, 1.33, BOND), (O, NEXT + N, 2.25, ANGLE))
 _BEFORE_PROLINE = 2.49  # C to CD
 _DISULFIDE = ((SG, SG, 2.04, 2.04, 400.0), (CB, SG, 3.05, 3.05, 100.0), (SG, CB, 3.05, 3.05, 100.0), (CB, CB, 3.6, 4.2, 10.0))
 
 
 @cache
 def _residue_springs() -> np.ndarray:
-    return np.argwhere(np.triu(BOND_STEPS <= 2, 1))
+    wanted = np.triu(BOND_STEPS <= 2, 1)
+    wanted[:, N, C] = False
+    return np.argwhere(wanted)
 
 
 def _for_each_residue(kinds: np.ndarray, types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -47,6 +49,17 @@ def bonds_and_angles(types: np.ndarray, chain: np.ndarray) -> Terms:
     parts += [energy.springs(linked + np.array([a, b]), d, d, stiffness, 0.3) for a, b, d, stiffness in _PEPTIDE]
     before_proline = linked[types[linked[:, 0] // SLOTS + 1] == PRO] + [C, NEXT + CD]
     return energy.join([*parts, energy.springs(before_proline, _BEFORE_PROLINE, _BEFORE_PROLINE, ANGLE, 0.3)])
+
+
+def main_chain_angles(types: np.ndarray, chain: np.ndarray) -> Terms:
+    linked, at_ca = links(chain), np.where(types == GLY, 113.0, 111.0)
+    return energy.join(
+        [
+            energy.angles(SLOTS * np.arange(len(types))[:, None] + [N, CA, C], np.radians(at_ca), BEND),
+            energy.angles(linked + np.array([CA, C, NEXT + N]), np.radians(116.6), 1.5 * BEND),
+            energy.angles(linked + np.array([C, NEXT + N, NEXT + CA]), np.radians(121.5), 1.5 * BEND),
+        ]
+    )
 
 
 def chirality_and_planes(types: np.ndarray, chain: np.ndarray) -> Terms:

@@ -54,6 +54,7 @@ def make_system(guide: Guide, sites: Sites, tied: np.ndarray, tie_sigma: float) 
     torsions = [stereochemistry.peptide_torsions(omega, chain), restraint_terms.dihedral_torsions(guide.restraints.dihedrals)]
     field = Field(
         springs=energy.join([stereochemistry.bonds_and_angles(types, chain), restraints]),
+        angles=stereochemistry.main_chain_angles(types, chain),
         volumes=stereochemistry.chirality_and_planes(types, chain),
         torsions=energy.join(torsions),
         phi_psi=stereochemistry.phi_psi_atoms(chain),
