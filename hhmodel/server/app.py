@@ -68,14 +68,15 @@ class JobState(Accepted):
     report: dict[str, Any] | None
 
 
-def _runner(request: Request) -> Runner:
+# Polling is most of the traffic. What it calls is brief, and async so that it is spared three changes of thread.
+async def _runner(request: Request) -> Runner:
     return request.app.state.runner
 
 
 Jobs = Annotated[Runner, Depends(_runner)]
 
 
-def _job(job_id: str, jobs: Jobs) -> Job:
+async def _job(job_id: str, jobs: Jobs) -> Job:
     if job := jobs.store.get(job_id):
         return job
     raise HTTPException(404, "there is no such job; it may have expired or been deleted")
@@ -132,7 +133,7 @@ def _accept(jobs: Runner, fill: Callable[[Path], dict[str, Any]]) -> Accepted:
 
 
 @private.get("/jobs/{job_id}")
-def status(job: Found, jobs: Jobs) -> JobState:
+async def status(job: Found, jobs: Jobs) -> JobState:
     """The status, the stage and, when done, the report."""
     folder, done = jobs.store.folder(job), job.status == "done"
     found = [name for name, file in (("hits", HITS_FILE), (SEARCH_FILE, SEARCH_FILE)) if (folder / file).exists()]
@@ -194,12 +195,12 @@ def _read(job: Job, jobs: Runner, name: str) -> str:
 
 
 @private.post("/jobs/{job_id}/cancel")
-def cancel(job: Found, jobs: Jobs) -> JobState:
+async def cancel(job: Found, jobs: Jobs) -> JobState:
     """Stop a job that waits or runs."""
     jobs.store.end(job, "cancelled")
-    if (job := _job(job.id, jobs)).status != "cancelled":
+    if (job := await _job(job.id, jobs)).status != "cancelled":
         raise HTTPException(409, f"the job has ended already: it is {job.status}")
-    return status(job, jobs)
+    return await status(job, jobs)
 
 
 @private.delete("/jobs/{job_id}", status_code=204)
@@ -212,7 +213,7 @@ def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         detail = "; ".join(f"{problem['loc'][:2][-1]}: {problem['msg']}" for problem in error.errors()[:5])
         return JSONResponse({"detail": printable(detail)[:500]}, 422)
-    jobs = _runner(request)
+    jobs = request.app.state.runner
     content = {"detail": without_folders(one_line(error), jobs.store.root, jobs.settings)}
     if isinstance(error, InputError):
         return JSONResponse(content, 413 if isinstance(error, TooLargeError) else 422)
