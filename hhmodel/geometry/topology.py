@@ -7,7 +7,7 @@ finds the near ones in logarithmic time.
 import numpy as np
 
 from hhmodel.chemistry import ATOM_NAMES, CYS, HAS_ATOM, PARENT, RESIDUE_NAMES, RING_BONDS, SLOTS, C, N
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 
 _RINGS = {  # each in order around the ring
     "PHE": ["CG CD1 CE1 CZ CE2 CD2"],
@@ -45,7 +45,7 @@ def _spread_directions(count: int) -> np.ndarray:
 _CLOSURES = _spread_directions(9)
 
 
-@kernel
+@inner
 def _enclose(boxes: np.ndarray, segment: int, points: np.ndarray, point: int) -> None:
     """Widen a segment's box, and those above it, to hold a point. Node n has children 2n and 2n + 1."""
     for k in range(3):
@@ -70,7 +70,7 @@ def _box_tree(points: np.ndarray, segments: np.ndarray) -> np.ndarray:
     return boxes
 
 
-@kernel
+@inner
 def _volume(p: np.ndarray, a: int, b: int, c: int, d: int) -> float:
     ux, uy, uz = p[b, 0] - p[a, 0], p[b, 1] - p[a, 1], p[b, 2] - p[a, 2]
     vx, vy, vz = p[c, 0] - p[a, 0], p[c, 1] - p[a, 1], p[c, 2] - p[a, 2]

@@ -9,7 +9,7 @@ from hhmodel.backends.mtmg.cloud import Cloud
 from hhmodel.backends.mtmg.grid import BREAK, CLASH, clashes_at, make_grid, move
 from hhmodel.backends.mtmg.potential import CUTOFF, energy, energy_table, pair_energy
 from hhmodel.backends.mtmg.recipe import Recipe
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.neighbours import close_pairs
 from hhmodel.restraints.vectors import Vector, add, distance, point
 
@@ -30,7 +30,7 @@ def count_clashes(ca: np.ndarray) -> int:
     return len(close_pairs(ca, CLASH))
 
 
-@kernel
+@inner
 def _bonds_hold(ca: np.ndarray, chain: np.ndarray, i: int, p: Vector) -> bool:
     for j in (i - 1, i + 1):
         if 0 <= j < len(ca) and chain[j] == chain[i]:
