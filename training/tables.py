@@ -9,8 +9,9 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from hhmodel.backends.native.tables import BOND_STEPS, RAMA_BINS, RAMA_CLASSES, ROTAMERS, TABLE_FILE, rama_classes
-from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CB, CHI_COUNT, CHI_PATH, PARENT, SLOTS, C, residue_types
+from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, CB, CHI_COUNT, CHI_PATH, PARENT, SLOTS, C, O, residue_types
 from hhmodel.formats.structure import read_structure
+from hhmodel.geometry import peptides
 from hhmodel.geometry.angles import backbone_torsions, dihedrals
 from hhmodel.records import Chain
 from hhmodel.restraints.joint_inputs import chi_bins
@@ -92,6 +93,16 @@ def rama_levels(torsions: np.ndarray) -> np.ndarray:
     return level.reshape(density.shape)
 
 
+def peptide_turns(chains: Iterable[Chain]) -> np.ndarray:
+    """The mean direction of O about the line between its two CA atoms, for each shape of the trace."""
+    total = np.zeros(peptides.SHAPE, complex)
+    for chain in chains:
+        residues, cell, axes = peptides.peptide_frames(chain.xyz[:, CA].astype(float))
+        across = np.einsum("nax,nx->na", axes, chain.xyz[residues, O] - chain.xyz[residues, CA])
+        np.add.at(total, cell, np.nan_to_num(across @ [1, 1j]))
+    return np.angle(total + 0.02 * gaussian_filter(total, 1, mode=("wrap", "nearest", "nearest"))).astype(np.float32)
+
+
 def derive(chains: Iterable[Chain]) -> dict[str, np.ndarray]:
     """The tables, from the less mobile four fifths of each chain."""
     columns = []
@@ -121,7 +132,9 @@ def main(structures: Path) -> None:
     """Rewrite the shipped tables from the well-resolved chains in a folder of coordinate files."""
     files = map(read_structure, sorted(structures.iterdir()))
     chains = (file.part(file.members(name)) for file in files for name in file.chain_ids())
-    tables = derive(chain for chain in chains if chain.resolution <= WORST_RESOLUTION)
+    sharp = [chain for chain in chains if chain.resolution <= WORST_RESOLUTION]
+    np.save(peptides.TABLE_FILE, peptide_turns(sharp))
+    tables = derive(sharp)
     small = {name: table.astype(np.float32) if table.dtype == float else table for name, table in tables.items()}
     np.savez_compressed(TABLE_FILE, allow_pickle=False, **small)
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from hhmodel.chemistry import CA, SLOTS, residue_types
+from hhmodel.chemistry import CA, residue_types
 from hhmodel.geometry.angles import backbone_torsions
+from hhmodel.geometry.peptides import LONGEST_CA_STEP, with_backbone
 from hhmodel.records import Problem, Query
 from hhmodel.restraints.evidence import Evidence
 from hhmodel.templates.equivalence import thread, with_cb
@@ -11,7 +12,6 @@ from hhmodel.templates.features import alignment_features, chain_features, hit_f
 
 # Searches align locally and stop early; the template often goes on in step with the query.
 LONGEST_EXTENSION = 30
-LONGEST_CA_STEP = 4.3  # Å
 
 
 def extend_ends(position: np.ndarray, ca: np.ndarray, query: Query) -> np.ndarray:
@@ -45,7 +45,7 @@ def gather_evidence(problem: Problem) -> Evidence:
 
     # All chains are joined, so that each step below is one array operation whatever their number.
     starts = np.r_[0, np.cumsum([len(t.chain.sequence) for t in templates])]
-    joined = with_cb(np.concatenate([t.chain.xyz for t in templates]))
+    joined = with_cb(np.concatenate([with_backbone(t.chain.xyz) for t in templates]))
     joined_types = residue_types("".join(t.chain.sequence for t in templates))
     joined_torsions = backbone_torsions(joined)
     covered = position >= 0
@@ -56,7 +56,7 @@ def gather_evidence(problem: Problem) -> Evidence:
         spread[covered] = values
         return spread
 
-    threaded, chi = thread(types[np.nonzero(covered)[1]], joined_types[rows], joined[rows].reshape(-1, SLOTS, 3))
+    threaded, chi = thread(types[np.nonzero(covered)[1]], joined_types[rows], joined[rows])
     reliability = np.zeros(position.shape, np.float32)
     for k, template in enumerate(templates):
         reliability[k, template.hit.query_index] = template.hit.reliability

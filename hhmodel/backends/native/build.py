@@ -10,8 +10,9 @@ from hhmodel.backends.native.growth import Grower, make_grower
 from hhmodel.backends.native.ligands import Sites, find_sites, place_ligands
 from hhmodel.backends.native.minimise import Field, acting, minimise
 from hhmodel.backends.native.start import starting_backbone
-from hhmodel.backends.native.system import System, make_system, ties, with_bridges
+from hhmodel.backends.native.system import System, make_system, with_bridges
 from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS, C, O
+from hhmodel.geometry.peptides import with_backbone
 from hhmodel.geometry.topology import threaded_rings
 from hhmodel.guide import Guide
 from hhmodel.records import Model, Problem
@@ -95,7 +96,7 @@ def _first_backbone(job: Job, system: System, grower: Grower, start: Start | Non
     xyz = np.full((len(job.movable), 3), np.nan)
     residues = job.residues(xyz)
     if start:
-        residues[:, : CB + 1] = start.xyz[:, : CB + 1]
+        residues[:, : CB + 1] = with_backbone(start.xyz)[:, : CB + 1]
         if start.rebuild is not None:
             residues[start.rebuild & np.isfinite(job.firmness)] = np.nan
     else:
@@ -107,13 +108,10 @@ def _first_backbone(job: Job, system: System, grower: Grower, start: Start | Non
     xyz[SLOTS * len(chain) : system.pegs[0]] = place_ligands(job.problem, evidence, trace)
 
     partial = np.isnan(residues[:, : O + 1, 0]).any(1)
-    if (partial & ~np.isnan(trace[:, 0])).any() and not (start and start.hold_ca):
-        following = energy.join([system.restraints, ties(system.pegs, partial & ~np.isnan(trace[:, 0]), 0.5)])
-        grower = make_grower(system.field, following, system.omega, grower.aloof)
     residues[partial] = np.nan
     for number in np.setdiff1d(chain, chain[~partial]):
         root = int(np.argmax((chain == number) * (1.0 + ~np.isnan(trace[:, 0]))))
-        loops.plant(xyz, root, trace)
+        loops.plant(xyz, root, trace[root])
         partial[root] = False
     torn = faults.torn_peptides(residues, system.omega, 2.6, np.pi / 2) & ~np.isinf(job.firmness + np.roll(job.firmness, -1))
     stretches = loops.find_stretches(residues[:, CA], chain, partial, torn, job.firmness)

@@ -75,15 +75,11 @@ def grow_stretch(grower: Grower, xyz: np.ndarray, stretch: Stretch, rng: np.rand
         grow(grower, xyz, first, last, False, beam, rng)
 
 
-def plant(xyz: np.ndarray, residue: int, trace: np.ndarray) -> None:
-    """Give a chain without any whole residue one to grow from: on its CA trace (L, 3), or else clear of everything."""
-    ca = trace[residue]
+def plant(xyz: np.ndarray, residue: int, ca: np.ndarray) -> None:
+    """Give a chain without any whole residue one to grow from: at its CA if that is known, or clear of everything."""
     if np.isnan(ca[0]):
         ca = np.nan_to_num(np.fmax.reduce(xyz, axis=0)) + 8
-    onward = np.nan_to_num(trace[min(residue + 1, len(trace) - 1)] - ca) + 1e-3
-    frame = np.linalg.qr(np.c_[onward, np.eye(3)])[0]
-    frame *= np.sign(frame[:, 0] @ onward)
-    xyz[SLOTS * residue + N : SLOTS * residue + C + 1] = ca + _FIRST_RESIDUE @ frame.T
+    xyz[SLOTS * residue + N : SLOTS * residue + C + 1] = ca + _FIRST_RESIDUE
 
 
 def improve(

@@ -10,8 +10,8 @@ from hhmodel.restraints.curves import tabulate
 from hhmodel.restraints.terms import Bounds, Curves, Mixtures
 
 # The pairs' errors are far from independent, so each counts for less than its own probability would have it.
-STRENGTH, SIDE_CHAIN_STRENGTH = 0.3, 0.3
-BACKGROUND, BACKGROUND_LIMIT = 1.0, 1.0
+STRENGTH, SIDE_CHAIN_STRENGTH = 0.45, 0.4
+BACKGROUND, BACKGROUND_LIMIT = 0.7, 1.0
 
 
 def _curve_springs(curves: Curves, first_knot: int, background: Mixtures | None) -> tuple[Terms, np.ndarray]:

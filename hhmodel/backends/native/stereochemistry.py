@@ -11,7 +11,7 @@ from hhmodel.chemistry import CA, CB, GLY, PRO, SLOTS, C, N, O
 from hhmodel.restraints.joint import Prediction
 
 # Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles off the main chain are held by the distance across them.
-BOND, ANGLE, CHIRAL, FLAT, OMEGA, BEND = 500.0, 300.0, 20.0, 40.0, 130.0, 400.0
+BOND, ANGLE, CHIRAL, FLAT, OMEGA, BEND = 500.0, 300.0, 20.0, 40.0, 90.0, 200.0
 PREDICTED_PHI_PSI, RAMA_WALL, RAMA_EDGE = 1.0, 1.5, 0.04  # the wall rises where fewer than 4 % of residues lie
 CD, SG = 6, 5  # slots in proline and cysteine
 NEXT = SLOTS  # added to a slot: that atom of the next residue

@@ -25,7 +25,7 @@ class System:
     pegs: np.ndarray  # (L,) atom index of each residue's peg
 
 
-def ties(pegs: np.ndarray, chosen: np.ndarray, sigma: float) -> Terms:
+def _ties(pegs: np.ndarray, chosen: np.ndarray, sigma: float) -> Terms:
     """Springs from the chosen residues' CA to their pegs."""
     residues = np.flatnonzero(chosen)
     return energy.springs(np.c_[SLOTS * residues + CA, pegs[residues]], 0, 0, sigma**-2, 2 * sigma)
@@ -46,7 +46,7 @@ def make_system(guide: Guide, sites: Sites, tied: np.ndarray, tie_sigma: float) 
         bridged=np.full(length, -1),
     )
     if tie_sigma:
-        held, knots = ties(pegs, tied, tie_sigma), np.zeros(1, np.float32)
+        held, knots = _ties(pegs, tied, tie_sigma), np.zeros(1, np.float32)
     else:
         held, knots = restraint_terms.template_springs(guide)
     restraints = energy.join([held, restraint_terms.distance_springs(guide.restraints.distances), sites.springs])
