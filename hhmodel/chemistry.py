@@ -38,7 +38,9 @@ _HANGS_FROM = [
 ATOM_NAMES = tuple(tuple(atoms) for atoms in _HANGS_FROM)
 HAS_ATOM = np.array([[slot < len(names) for slot in range(SLOTS)] for names in ATOM_NAMES])  # (20, 14)
 # (20, 14) slot of the bonded atom that is nearer to N; 0 in unused slots
-PARENT = np.array([[list(atoms).index(p) for p in atoms.values()] + [0] * (SLOTS - len(atoms)) for atoms in _HANGS_FROM])
+PARENT = np.array(
+    [[list(atoms).index(p) for p in atoms.values()] + [0] * (SLOTS - len(atoms)) for atoms in _HANGS_FROM]
+)
 # Bonds that close a ring, and so are not in PARENT
 RING_BONDS = {"PHE": ["CE2 CZ"], "TYR": ["CE2 CZ"], "HIS": ["CE1 NE2"], "TRP": ["NE1 CE2", "CZ3 CH2"], "PRO": ["CD N"]}
 

@@ -21,5 +21,5 @@ def inner(function: Function) -> Function:
 
     It is inlined and counts no references to the arrays that it reads, which would cost more than its arithmetic.
     """
-    options = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **options)(function))

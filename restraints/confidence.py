@@ -10,6 +10,7 @@ from hhmodel.restraints.joint_pairs import CA, SLOTS
 
 RADIUS = 15.0  # Å: lDDT scores the pairs that are this close in the true structure
 THRESHOLDS = (0.5, 1.0, 2.0, 4.0)  # Å
+_UNFORESEEN = 1.0  # true neighbours of a residue that no template suggests, and that the model so gets wrong
 
 
 @inner
@@ -49,4 +50,4 @@ def expected_lddt(prediction: Prediction, ca: np.ndarray | None = None) -> tuple
 def confidence(prediction: Prediction, ca: np.ndarray) -> np.ndarray:
     """(L,) predicted CA lDDT, 0-100."""
     lddt, scored = expected_lddt(prediction, ca)
-    return 100 * lddt * scored / (scored + 25 * np.exp(-scored / 15))
+    return 100 * lddt * scored / (scored + _UNFORESEEN)

@@ -205,7 +205,9 @@ def pair_inputs(evidence: Evidence, sketched: Sketch, atoms: np.ndarray) -> dict
     slots = atoms % SLOTS
     return {
         "pairs": pairs,
-        "separation": np.searchsorted([2, 3, 4, 5, 6, 7, 9, 12, 17, 25, 50], _separation(pairs, evidence.chain), "right"),
+        "separation": np.searchsorted(
+            [2, 3, 4, 5, 6, 7, 9, 12, 17, 25, 50], _separation(pairs, evidence.chain), "right"
+        ),
         "directions": _directions(sketched.xyz.reshape(len(sketched.xyz), -1, 3), sketched.prior, pairs),
         "pair_logs": pair_logs,
         "pair_absent": pair_absent,

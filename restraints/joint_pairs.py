@@ -13,7 +13,20 @@ from hhmodel.restraints.vectors import add, distance, point, put, sub, times, un
 SLOTS, N, CA, O, CB = 14, 0, 1, 3, 4  # noqa: E741
 CA_CUTOFF, CB_CUTOFF, N_O_CUTOFF, SIDE_CHAIN_CUTOFF = 15.5, 11.5, 7.5, 5.5  # Å; the first three between CA atoms
 _NEAR_IN_SEQUENCE = (1, 2, 3, 4, 5, 6)
-_FAR_IN_SEQUENCE = (13, 29, 61, 127)  # a few pairs at any distance hold the overall shape
+_FAR_IN_SEQUENCE = (
+    13,
+    17,
+    23,
+    29,
+    37,
+    47,
+    61,
+    79,
+    101,
+    127,
+    163,
+    211,
+)  # a few pairs at any distance hold the overall shape
 _VOTERS = 3  # a residue's neighbours are those in its most trusted templates
 _LONGEST_SKETCH, _LONGEST_TAIL = 30, 10  # residues of a gap and of an overhang that get sketched coordinates
 
@@ -34,7 +47,9 @@ def sketch(evidence: Evidence) -> Sketch:
         absent = np.isnan(trace[:, 0])
         _bridge(trace, evidence.chain)
         template[absent, : CB + 1] = trace[absent, None]
-    overall = np.sqrt(evidence.weights.clip(1e-3)) * (evidence.probability + 0.02) ** 2 * np.exp(3 * evidence.similarity)
+    overall = (
+        np.sqrt(evidence.weights.clip(1e-3)) * (evidence.probability + 0.02) ** 2 * np.exp(3 * evidence.similarity)
+    )
     local = (evidence.reliability + np.where(evidence.position >= 0, 0.15, 0.02)) ** 2
     prior = overall[:, None] / overall.max() * local * ~np.isnan(xyz[:, :, CA, 0])
     by_atom = np.ascontiguousarray(xyz.reshape(len(xyz), -1, 3).transpose(1, 2, 0))
@@ -106,7 +121,9 @@ def residue_pairs(sketched: Sketch, chain: np.ndarray) -> np.ndarray:
     prior, length = sketched.prior, len(chain)
     least = np.sort(prior, 0)[-min(_VOTERS, len(prior))]
     votes = prior >= np.maximum(least, 0.03 * prior.max(0) + 1e-12)
-    keys = [_voted_keys(xyz[:, CA].astype(np.float64), v) for xyz, v in zip(sketched.xyz, votes, strict=True) if v.any()]
+    keys = [
+        _voted_keys(xyz[:, CA].astype(np.float64), v) for xyz, v in zip(sketched.xyz, votes, strict=True) if v.any()
+    ]
     for step in _NEAR_IN_SEQUENCE:
         keys.append(np.flatnonzero(chain[step:] == chain[:-step]) * (length + 1) + step)
     for step in _FAR_IN_SEQUENCE:

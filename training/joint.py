@@ -21,7 +21,15 @@ from hhmodel.training.joint_cases import Case, make_case, usual_problem, varied_
 CHECKPOINT = "joint-unfinished.safetensors"
 CASES_PER_STEP = 6
 LEARNING_RATE, FINE_TUNING_RATE = 4e-3, 3e-4
-LOSS_WEIGHTS = {"ca": 1.0, "backbone": 0.7, "side_chain": 0.15, "agreement": 2.0, "phi_psi": 0.15, "cis": 0.5, "chi": 0.35}
+LOSS_WEIGHTS = {
+    "ca": 1.0,
+    "backbone": 0.7,
+    "side_chain": 0.15,
+    "agreement": 2.0,
+    "phi_psi": 0.15,
+    "cis": 0.5,
+    "chi": 0.35,
+}
 _TYPICAL_LENGTH = 200
 
 
@@ -103,7 +111,7 @@ def fit(
     while spent < seconds or not steps:
         for _ in range(CASES_PER_STEP):
             order = order or rng.permutation(len(train)).tolist()
-            example, stranger = train[order.pop()], train[rng.integers(len(train))]
+            example, stranger = train[order.pop()], train[int(rng.integers(len(train)))]
             parts = losses(network, make_case(varied_problem(example, stranger, rng), example.native, rng), device)
             total = torch.stack([LOSS_WEIGHTS[name] * value for name, value in parts.items()]).sum()
             (total * math.sqrt(len(example.native) / _TYPICAL_LENGTH) / CASES_PER_STEP).backward()

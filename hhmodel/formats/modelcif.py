@@ -4,6 +4,7 @@ import io
 from collections.abc import Sequence
 from functools import cache
 
+import gemmi
 import ihm
 import ihm.dumper
 import ihm.format
@@ -34,6 +35,9 @@ _SOFTWARE = modelcif.Software(
     version=__version__,
 )
 _RECORDED_OPTIONS = ("backend", "select", "restraints", "seed", "models")  # not paths: they are the user's own
+_ATOM_COLUMNS = """group_PDB id type_symbol label_atom_id label_alt_id label_comp_id auth_comp_id label_seq_id
+    auth_seq_id pdbx_PDB_ins_code label_asym_id label_entity_id auth_asym_id Cartn_x Cartn_y Cartn_z occupancy
+    B_iso_or_equiv pdbx_PDB_model_num"""
 
 
 class _Alignment(modelcif.alignment.Local, modelcif.alignment.Pairwise):
@@ -60,17 +64,10 @@ def cif_text(model: Model, problem: Problem, options: Options, remarks: Sequence
     system = modelcif.System(title=f"Comparative model of {ascii_only(model.query.name)}", model_details=details)
     chains, units = _units(model)
     built = modelcif.model.HomologyModel(modelcif.Assembly([unit for unit, _ in units]), name="model")
-    for unit, residues in units:
-        polymer = unit.entity.is_polymeric()
-        for seq_id, residue in enumerate(residues, 1):
-            for name, element, xyz in zip(residue.atom_names, residue.elements, residue.xyz, strict=False):
-                confidence = round(residue.confidence, 2)
-                built.add_atom(
-                    modelcif.model.Atom(unit, seq_id, name, element.upper(), *xyz, not polymer, confidence, 1.0)
-                )
-            if polymer and model.confidence is not None:
-                built.qa_metrics.append(_ResidueConfidence(unit.residue(seq_id), round(residue.confidence, 2)))
     if model.confidence is not None:
+        for unit, residues in units[: len(chains)]:
+            for seq_id, residue in enumerate(residues, 1):
+                built.qa_metrics.append(_ResidueConfidence(unit.residue(seq_id), round(residue.confidence, 2)))
         built.qa_metrics.append(_ModelConfidence(round(float(model.confidence.mean()), 2)))
     system.model_groups.append(modelcif.model.ModelGroup([built]))
 
@@ -85,8 +82,9 @@ def cif_text(model: Model, problem: Problem, options: Options, remarks: Sequence
     system.protocols.append(protocol)
 
     stream = io.StringIO()
-    ihm.dumper.set_line_wrap(False)  # many readers expect each atom on one line
-    modelcif.dumper.write(stream, [system])
+    ihm.dumper.set_line_wrap(False)  # many readers expect each row on one line
+    modelcif.dumper.write(stream, [system], check=False)  # its check would miss the atoms
+    _write_atoms(stream, units, system.entities)
     _write_disulfides(stream, model, chains)
     return stream.getvalue()
 
@@ -157,6 +155,25 @@ def _alignments(model: Model, template: Template, chains: dict[int, modelcif.Asy
         )
         alignments.append(_Alignment(f"Alignment to {ascii_only(hit.name)}", [pair]))
     return alignments
+
+
+def _write_atoms(
+    stream: io.StringIO, units: list[tuple[modelcif.AsymUnit, list[Residue]]], entities: list[modelcif.Entity]
+) -> None:
+    """The modelcif package would take a sixth of a whole build's time over these rows."""
+    quote, rows, symbols = cache(gemmi.cif.quote), [], set()
+    for unit, residues in units:
+        polymer = unit.entity.is_polymeric()
+        chain = f"{quote(unit.id)} {entities.index(unit.entity) + 1} {quote(unit.strand_id)}"
+        for seq_id, residue in enumerate(residues, 1):
+            kind, name = "ATOM" if polymer else "HETATM", quote(residue.name)
+            place = f". {name} {name} {seq_id if polymer else '.'} {residue.number} ? {chain}"
+            rest = f"1.00 {residue.confidence:.2f} 1\n"
+            for atom, element, (x, y, z) in zip(residue.atom_names, residue.elements, residue.xyz, strict=False):
+                symbols.add(symbol := element.upper())
+                rows.append(f"{kind} {len(rows) + 1} {symbol} {quote(atom)} {place} {x:.3f} {y:.3f} {z:.3f} {rest}")
+    stream.writelines(["loop_\n_atom_type.symbol\n", *(f"{symbol}\n" for symbol in sorted(symbols)), "#\nloop_\n"])
+    stream.writelines([*(f"_atom_site.{column}\n" for column in _ATOM_COLUMNS.split()), *rows, "#\n"])
 
 
 def _write_disulfides(stream: io.StringIO, model: Model, chains: dict[int, modelcif.AsymUnit]) -> None:

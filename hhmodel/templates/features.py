@@ -15,8 +15,9 @@ from hhmodel.restraints.neighbours import grid_pairs
 from hhmodel.restraints.vectors import distance, dot, point, sub
 
 # Kyte & Doolittle (1982) hydropathy and Zamyatnin (1972) volumes, in the order of AMINO_ACIDS; last: no residue
-_HYDROPATHY = np.array([18, 25, -35, -35, 28, -4, -32, 45, -39, 38, 19, -35, -16, -35, -45, -8, -7, 42, -9, -13, 0]) / 30
-_VOLUME = np.array([89, 109, 111, 138, 190, 60, 153, 167, 169, 167, 163, 114, 113, 144, 173, 89, 116, 140, 228, 194, 140]) / 40  # fmt: skip
+_TENTHS = (18, 25, -35, -35, 28, -4, -32, 45, -39, 38, 19, -35, -16, -35, -45, -8, -7, 42, -9, -13, 0)
+_CUBIC = (89, 109, 111, 138, 190, 60, 153, 167, 169, 167, 163, 114, 113, 144, 173, 89, 116, 140, 228, 194, 140)
+_HYDROPATHY, _VOLUME = np.array(_TENTHS) / 30, np.array(_CUBIC) / 40
 _UNLIKENESS = np.hypot(_HYDROPATHY[:, None] - _HYDROPATHY, _VOLUME[:, None] - _VOLUME).astype(np.float32) / 2
 _PROFILE_HITS = 200
 _SHELL = 10.0  # Å between CB atoms of spatial neighbours
@@ -52,7 +53,8 @@ def query_features(query: Query, hits: tuple[Hit, ...]) -> tuple[np.ndarray, np.
     consensus, ss = _letters(query.consensus, length), _letters(query.ss_pred, length)
     index = np.arange(length)
     from_ends = np.c_[
-        index - np.searchsorted(query.chain, query.chain), np.searchsorted(query.chain, query.chain, "right") - 1 - index
+        index - np.searchsorted(query.chain, query.chain),
+        np.searchsorted(query.chain, query.chain, "right") - 1 - index,
     ]
     columns = [
         2 * profile[:, :20],

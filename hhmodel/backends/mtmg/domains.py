@@ -67,7 +67,7 @@ def _attach(
     best, least = ca[moving], np.inf
     for _ in range(_TRIALS):
         direction, axis = (v / np.linalg.norm(v) for v in rng.normal(size=(2, 3)))
-        start = ca[anchor] + direction * rng.uniform(BOND * np.sqrt(bonds[0]), longest[0])
+        start = ca[anchor] + direction * BOND * bonds[0] ** rng.uniform(0.5, 0.7)  # a taut linker could not turn
         trial[moving] = (ca[moving] - ca[pivot]) @ rotation_about(axis, rng.uniform(0, np.pi)).T + start
         trial[linker] = ca[anchor] + np.outer((linker - anchor) / (pivot - anchor), start - ca[anchor])
         pairs = close_pairs(trial, _ROOM)

@@ -10,7 +10,7 @@ from hhmodel.backends.native.growth import Grower, make_grower
 from hhmodel.backends.native.ligands import Sites, find_sites, place_ligands
 from hhmodel.backends.native.minimise import Field, acting, minimise
 from hhmodel.backends.native.start import starting_backbone
-from hhmodel.backends.native.system import System, make_system, with_bridges
+from hhmodel.backends.native.system import System, make_system, released, with_bridges
 from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS, C, O
 from hhmodel.geometry.peptides import with_backbone
 from hhmodel.geometry.topology import threaded_rings
@@ -18,9 +18,11 @@ from hhmodel.guide import Guide
 from hhmodel.records import Model, Problem
 from hhmodel.restraints.confidence import expected_lddt
 
-UNUSABLE, DOUBTFUL = 0.35, 0.5  # expected lDDT below which a template's residue is not copied; is tried again
+UNUSABLE, DOUBTFUL = 0.35, 0.6  # expected lDDT below which a template's residue is not copied; is tried again
 FIRST_STEPS, SECOND_STEPS, ALL_ATOM_STEPS, LAST_STEPS = 150, 30, 50, 100
 TRIES, REPAIRS = 1, 2
+CERTAIN = 0.9  # above this, an outlier in φ and ψ is the template's own
+_RELEASES = (1, 2, 4, 6, 9)  # residues either side of a break that lose their restraints, until it heals
 _ATTEMPTS = 6  # at a model without a knot
 _FEW_PARTNERS = 14  # a residue with fewer expected neighbours is in a coil that nothing holds
 
@@ -61,7 +63,7 @@ def build(problem: Problem, guide: Guide, seed: int, start: Start | None = None,
     """One model. The same seed gives the same one. `fast` leaves out the second tries at loops and side chains."""
     length, sites = len(guide.evidence.types), find_sites(problem, guide.evidence)
     firmness, partners = expected_lddt(guide.prediction)
-    firmness *= partners / (partners + 25 * np.exp(-partners / 15))
+    firmness *= partners / (partners + 25 * np.exp(-partners / 15))  # being sure of few neighbours fixes no place
     movable = np.ones((length, SLOTS), bool)
     if start and start.movable is not None:
         movable = start.movable | np.isnan(start.xyz[..., 0])
@@ -78,13 +80,13 @@ def build(problem: Problem, guide: Guide, seed: int, start: Start | None = None,
     grower = make_grower(system.field, system.restraints, system.omega, aloof)
     for attempt in range(_ATTEMPTS):
         xyz = _first_backbone(job, system, grower, start, attempt)
-        _refine_backbone(job, system, grower, xyz, 0 if fast or (start and start.hold_ca) else TRIES)
+        refined = _refine_backbone(job, system, grower, xyz, 0 if fast or (start and start.hold_ca) else TRIES)
         if not faults.knotted_chains(job.residues(xyz)[:, CA], guide.evidence) or (start and attempt):
             break
         grower = replace(grower, aloof=grower.aloof + 0.6)
 
     bridges = disulfides.from_backbone(guide, job.residues(xyz), bridges, sites.pinned)
-    total = _add_side_chains(job, with_bridges(system, bridges), xyz, start, fast)
+    total = _add_side_chains(job, with_bridges(refined, bridges), xyz, start, fast)
     hetero = xyz[SLOTS * length : system.pegs[0]]
     ligands = tuple(replace(ligand, xyz=hetero[sites.group == n]) for n, ligand in enumerate(problem.ligands))
     return Model(problem.query, job.residues(xyz), total, ligands, tuple(map(tuple, bridges.tolist())))
@@ -113,7 +115,9 @@ def _first_backbone(job: Job, system: System, grower: Grower, start: Start | Non
         root = int(np.argmax((chain == number) * (1.0 + ~np.isnan(trace[:, 0]))))
         loops.plant(xyz, root, trace[root])
         partial[root] = False
-    torn = faults.torn_peptides(residues, system.omega, 2.6, np.pi / 2) & ~np.isinf(job.firmness + np.roll(job.firmness, -1))
+    torn = faults.torn_peptides(residues, system.omega, 2.6, np.pi / 2) & ~np.isinf(
+        job.firmness + np.roll(job.firmness, -1)
+    )
     stretches = loops.find_stretches(residues[:, CA], chain, partial, torn, job.firmness)
     for stretch in stretches:
         loops.clear(xyz, stretch)
@@ -135,17 +139,36 @@ def _complete(residues: np.ndarray, types: np.ndarray, rng: np.random.Generator)
     residues[bare, O] = 1.6 * residues[bare, C] - 0.6 * residues[bare, CA] + rng.normal(0, 0.3, 3)
 
 
-def _refine_backbone(job: Job, system: System, grower: Grower, xyz: np.ndarray, tries: int) -> None:
+def _regrow(job: Job, grower: Grower, xyz: np.ndarray, wanted: np.ndarray, torn: np.ndarray) -> None:
+    loose, chain = np.isfinite(job.firmness), job.guide.evidence.chain
+    stretches = loops.find_stretches(job.residues(xyz)[:, CA], chain, wanted & loose, torn & loose, job.firmness)
+    loops.improve(grower, xyz, [s for s in stretches if s.left_anchored or s.right_anchored], job.movable, job.rng)
+
+
+def _refine_backbone(job: Job, system: System, grower: Grower, xyz: np.ndarray, tries: int) -> System:
+    """Relax; try doubtful and strained stretches again; return the system less restraints that tear the chain."""
     residues, evidence = job.residues(xyz), job.guide.evidence
     job.relax(system.field, xyz, FIRST_STEPS)
     for turn in range(tries + REPAIRS):
-        wanted = faults.strained_residues(residues, evidence.types) & (job.firmness < 0.9)
+        wanted = faults.rama_outliers(residues, evidence.types) & (job.firmness < CERTAIN)
+        wanted |= faults.overlapping_residues(xyz, system.field.spheres, job.firmness)
         wanted |= (job.firmness < DOUBTFUL) & (job.aloof == 0) & (turn < tries)
-        torn = faults.torn_peptides(residues, system.omega, 1.42, faults.TWIST)
-        loose = np.isfinite(job.firmness)
-        stretches = loops.find_stretches(residues[:, CA], evidence.chain, wanted & loose, torn & loose, job.firmness)
-        loops.improve(grower, xyz, [s for s in stretches if s.left_anchored or s.right_anchored], job.movable, 1, job.rng)
+        _regrow(job, grower, xyz, wanted, faults.torn_peptides(residues, system.omega, 1.42, np.radians(24)))
     job.relax(system.field, xyz, SECOND_STEPS)
+    for reach in _RELEASES:
+        if not (broken := _broken(job, system, xyz, reach)).any():
+            break
+        system = released(system, broken)
+        grower = make_grower(system.field, system.restraints, system.omega, grower.aloof)
+        _regrow(job, grower, xyz, broken, np.zeros_like(broken))
+        job.relax(system.field, xyz, 2 * SECOND_STEPS)
+    return system
+
+
+def _broken(job: Job, system: System, xyz: np.ndarray, reach: int) -> np.ndarray:
+    """(L,) residues within `reach` of a movable one that is broken."""
+    broken = faults.broken_residues(job.residues(xyz), system.omega, job.guide.evidence.chain)
+    return np.convolve(broken & np.isfinite(job.firmness), np.ones(2 * reach + 1))[reach:][: len(broken)] > 0
 
 
 def _add_side_chains(job: Job, system: System, xyz: np.ndarray, start: Start | None, fast: bool) -> float:
@@ -163,9 +186,10 @@ def _add_side_chains(job: Job, system: System, xyz: np.ndarray, start: Start | N
             residues[fixed] = start.xyz[fixed]
         torsions = energy.join([system.field.torsions, side_chains.chi_torsions(chosen, types)])
         total = job.relax(replace(system.field, torsions=torsions), xyz, rounds.pop(0) if rounds else LAST_STEPS)
-        threaded = threaded_rings(residues, types, chain)
-        if not rounds and not len(threaded):
+        threaded, broken = threaded_rings(residues, types, chain), _broken(job, system, xyz, 1)
+        if not (rounds or len(threaded) or broken.any()):
             break
+        system = released(system, broken) if broken.any() else system
         # No minimiser pulls a bond out of a ring: rule out the rotamers that put it there.
         guilty = chosen[np.isin(chosen.residue, threaded)]
         same = (rotamers.residue[:, None] == guilty.residue) & (np.cos(rotamers.chi[:, :1] - guilty.chi[:, 0]) > 0.7)

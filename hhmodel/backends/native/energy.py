@@ -6,6 +6,7 @@ Each kernel adds to an (atoms, 4) array: the gradient, then the energy, which is
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +16,10 @@ from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, time
 
 _BLOCK = 256
 _FULL_TWIST = 0.5  # radians; a torque that went on growing would straighten bond angles to get its way
-_ZERO, _EIGHTH, _HALF, _ONE = np.float32(0), np.float32(0.125), np.float32(0.5), np.uint32(1)
-_END = np.float32(2.001)  # a curve is read from half a knot after its first to half a knot before its last
+# Constants in single precision keep a whole expression in it. An unsigned index needs no test for a negative one.
+_single, _unsigned = cast(type[float], np.float32), cast(type[int], np.uint32)
+_ZERO, _EIGHTH, _HALF, _ONE = _single(0), _single(0.125), _single(0.5), _unsigned(1)
+_END = _single(2.001)  # a curve is read from half a knot after its first to half a knot before its last
 
 
 @dataclass(frozen=True)
@@ -87,11 +90,11 @@ def spring_at(d: float, index: np.ndarray, values: np.ndarray, knots: np.ndarray
     energy, slope = values[n, 2] * held * (excess - held * _HALF), values[n, 2] * held
     if index[n, 3] > 0:
         wanted = (d - values[n, 4]) * values[n, 5] - _HALF
-        place = min(max(_ZERO, wanted), np.float32(index[n, 3]) - _END)
+        place = min(max(_ZERO, wanted), _single(index[n, 3]) - _END)
         knot = np.int32(place)
-        at = np.uint32(index[n, 2] + knot)
-        level, rise = _spline(knots[at], knots[at + _ONE], knots[at + _ONE + _ONE], place - np.float32(knot) - _HALF)
-        energy, slope = energy + level, slope + rise * values[n, 5] * np.float32(place == wanted)
+        at = _unsigned(index[n, 2] + knot)
+        level, rise = _spline(knots[at], knots[at + _ONE], knots[at + _ONE + _ONE], place - _single(knot) - _HALF)
+        energy, slope = energy + level, slope + rise * values[n, 5] * _single(place == wanted)
     return energy, slope
 
 
@@ -103,16 +106,16 @@ def add_springs(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, knots: n
     for first in range(0, len(index), _BLOCK):
         atoms, rows = index[first : first + _BLOCK], values[first : first + _BLOCK]
         for n in range(len(atoms)):
-            a, b = np.uint32(atoms[n, 0]), np.uint32(atoms[n, 1])  # unsigned: no test for indices from the end
+            a, b = _unsigned(atoms[n, 0]), _unsigned(atoms[n, 1])
             x[n], y[n], z[n] = sub(point(xyz, a), point(xyz, b))
         for n in range(len(atoms)):
-            d[n] = math.sqrt(x[n] * x[n] + y[n] * y[n] + z[n] * z[n] + np.float32(1e-12))
-            scale[n] = np.float32(1) / d[n]
+            d[n] = math.sqrt(x[n] * x[n] + y[n] * y[n] + z[n] * z[n] + _single(1e-12))
+            scale[n] = _single(1) / d[n]
         for n in range(len(atoms)):
             d[n], slope = spring_at(d[n], atoms, rows, knots, n)
             scale[n] *= slope
         for n in range(len(atoms)):
-            a, b, step, slope = np.uint32(atoms[n, 0]), np.uint32(atoms[n, 1]), (x[n], y[n], z[n]), scale[n]
+            a, b, step, slope = _unsigned(atoms[n, 0]), _unsigned(atoms[n, 1]), (x[n], y[n], z[n]), scale[n]
             _push(out, a, step, slope)
             out[a, 3] += d[n]
             _push(out, b, step, -slope)
@@ -162,7 +165,9 @@ def _dihedral(xyz: np.ndarray, a: int, b: int, c: int, d: int) -> tuple[float, V
 
 
 @inner
-def _twist(out: np.ndarray, a: int, b: int, c: int, d: int, by: tuple[float, Vector, Vector, Vector], slope: float) -> None:
+def _twist(
+    out: np.ndarray, a: int, b: int, c: int, d: int, by: tuple[float, Vector, Vector, Vector], slope: float
+) -> None:
     _push(out, a, by[1], slope)
     _push(out, b, by[2], slope)
     _push(out, c, add(add(by[1], by[2], 1.0), by[3], 1.0), -slope)

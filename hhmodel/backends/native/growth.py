@@ -48,7 +48,9 @@ def make_grower(field: Field, restraints: Terms, omega: np.ndarray, aloof: np.nd
     return Grower(field, omega, springs, np.r_[0, np.cumsum(np.bincount(owners, minlength=len(slot)))], aloof)
 
 
-def grow(grower: Grower, xyz: np.ndarray, anchor: int, end: int, closed: bool, beam: int, rng: np.random.Generator) -> None:
+def grow(
+    grower: Grower, xyz: np.ndarray, anchor: int, end: int, closed: bool, beam: int, rng: np.random.Generator
+) -> None:
     """Rebuild the backbone in xyz (atoms, 3) from residue `anchor` to `end`, in either direction.
 
     The anchor's CA stays. If `closed`, so does that of `end`, and the chain comes near enough for a minimiser to
@@ -63,7 +65,7 @@ def grow(grower: Grower, xyz: np.ndarray, anchor: int, end: int, closed: bool, b
     placed[spheres.types[residues] == GLY, 1] = -1
     placed[-1, [2, 3, 4] if closed or step < 0 else [2, 3]] = -1
     goal = xyz[SLOTS * end + np.array([near, CA, far])] if closed else np.full((3, 3), np.nan)
-    kept = np.setdiff1d(SLOTS * end + np.array([N, CA, C, CB]), -1) if closed else np.zeros(0, int)
+    kept = [SLOTS * end + slot for slot in (N, CA, C, CB) if closed]
     before = xyz[kept]
     xyz[placed[placed >= 0]] = np.nan
 
@@ -74,7 +76,9 @@ def grow(grower: Grower, xyz: np.ndarray, anchor: int, end: int, closed: bool, b
         offset = xyz[: len(spheres.types) * SLOTS][CA::SLOTS] - xyz[SLOTS * chunk[0] + CA]
         around = np.square(offset).sum(1) < (3 * len(chunk) + 9) ** 2
         around[chunk] = True
-        blocking = np.flatnonzero(np.append(around, True)[np.minimum(spheres.residue, len(around))] & (spheres.slot <= CB))
+        blocking = np.flatnonzero(
+            np.append(around, True)[np.minimum(spheres.residue, len(around))] & (spheres.slot <= CB)
+        )
         cumulative = np.exp(-0.7 * field.maps[chunk]).reshape(len(chunk), -1).cumsum(1)
         draws = rng.random((len(chunk), beam * _CHILDREN))
         cells = np.array([np.searchsorted(row, row[-1] * draw) for row, draw in zip(cumulative, draws, strict=True)])

@@ -67,7 +67,9 @@ def place_ligands(problem: Problem, evidence: Evidence, ca: np.ndarray) -> np.nd
     for ligand, k in zip(problem.ligands, _sources(problem), strict=True):
         shared = evidence.aligned[k] & ~np.isnan(ca[:, 0])
         theirs = evidence.xyz[k, shared, CA].astype(float)
-        if len(theirs) < 3:  # a template that only lends its ligand lies in the frame of the first one that has residues
+        if (
+            len(theirs) < 3
+        ):  # a template that only lends its ligand lies in the frame of the first one that has residues
             k = ((evidence.aligned & ~np.isnan(ca[:, 0])).sum(1) >= 3).argmax()
             shared = evidence.aligned[k] & ~np.isnan(ca[:, 0])
             theirs = evidence.xyz[k, shared, CA].astype(float)

@@ -6,7 +6,7 @@ import numpy as np
 
 from hhmodel.backends.native.growth import Grower, grow
 from hhmodel.backends.native.minimise import acting, minimise
-from hhmodel.chemistry import CA, CB, SLOTS, C, N
+from hhmodel.chemistry import CB, SLOTS, C, N
 
 BEAM, TAIL_BEAM = 24, 8
 LOCAL_STEPS = 50
@@ -83,7 +83,7 @@ def plant(xyz: np.ndarray, residue: int, ca: np.ndarray) -> None:
 
 
 def improve(
-    grower: Grower, xyz: np.ndarray, stretches: list[Stretch], movable: np.ndarray, tries: int, rng: np.random.Generator
+    grower: Grower, xyz: np.ndarray, stretches: list[Stretch], movable: np.ndarray, rng: np.random.Generator
 ) -> None:
     """Grow each stretch anew, relax it in its fixed surroundings, and keep it if its energy is lower."""
     if not stretches:
@@ -96,13 +96,11 @@ def improve(
     # Terms of several atoms may be booked on the residue before or after.
     booked = np.minimum(owner, np.minimum(np.roll(owner, SLOTS), np.roll(owner, -SLOTS)))
     booked = np.where(owner < len(stretches), owner, booked)
-    best = np.bincount(booked, minimise(field, xyz, free, LOCAL_STEPS // 3), len(stretches) + 1)
-    for _ in range(tries):
-        trial = xyz.copy()
-        for stretch in stretches:
-            grow_stretch(grower, trial, stretch, rng)
-        trial[~free] = xyz[~free]
-        energies = np.bincount(booked, minimise(field, trial, free, LOCAL_STEPS), len(stretches) + 1)
-        better = energies < best
-        xyz[better[owner] & free] = trial[better[owner] & free]
-        best = np.minimum(best, energies)
+    before = np.bincount(booked, minimise(field, xyz, free, LOCAL_STEPS // 3), len(stretches) + 1)
+    trial = xyz.copy()
+    for stretch in stretches:
+        grow_stretch(grower, trial, stretch, rng)
+    trial[~free] = xyz[~free]
+    after = np.bincount(booked, minimise(field, trial, free, LOCAL_STEPS), len(stretches) + 1)
+    better = (after < before)[owner] & free
+    xyz[better] = trial[better]

@@ -176,7 +176,12 @@ def _remember(
 
 @kernel
 def _choose_direction(
-    gradient: np.ndarray, moves: np.ndarray, changes: np.ndarray, curvatures: np.ndarray, taken: int, direction: np.ndarray
+    gradient: np.ndarray,
+    moves: np.ndarray,
+    changes: np.ndarray,
+    curvatures: np.ndarray,
+    taken: int,
+    direction: np.ndarray,
 ) -> float:
     """The two-loop recursion. Returns the step length: 1, unless an atom would move too far."""
     for n in range(len(direction)):

@@ -4,14 +4,15 @@ import numpy as np
 
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.energy import Terms
-from hhmodel.chemistry import CB, SLOTS
+from hhmodel.chemistry import CA, SLOTS
 from hhmodel.guide import Guide
 from hhmodel.restraints.curves import tabulate
 from hhmodel.restraints.terms import Bounds, Curves, Mixtures
 
 # The pairs' errors are far from independent, so each counts for less than its own probability would have it.
-STRENGTH, SIDE_CHAIN_STRENGTH = 0.45, 0.4
-BACKGROUND, BACKGROUND_LIMIT = 0.7, 1.0
+CA_STRENGTH, STRENGTH = 0.55, 0.35
+BACKGROUND, BACKGROUND_LIMIT = 1.5, 3.0  # its strength beside the odds; the σ beyond which its force stops growing
+FINEST_STEP = 0.09  # Å between knots, which is half a well's σ
 
 
 def _curve_springs(curves: Curves, first_knot: int, background: Mixtures | None) -> tuple[Terms, np.ndarray]:
@@ -21,13 +22,17 @@ def _curve_springs(curves: Curves, first_knot: int, background: Mixtures | None)
     does: it is the learned contact term.
     """
     slots = curves.atoms % SLOTS
-    strength = np.where(np.maximum(slots[:, 0], slots[:, 1]) > CB, SIDE_CHAIN_STRENGTH, STRENGTH).astype(np.float32)
+    strength = np.where((slots[:, 0] == CA) & (slots[:, 1] == CA), CA_STRENGTH, STRENGTH).astype(np.float32)
+    # A very narrow well would copy a template's faults, and overpower bonds and users' restraints.
+    strength *= np.minimum(curves.step / FINEST_STEP, 1) ** 2
     if background is None:
         springs = energy.springs(curves.atoms, 0, 0, 0)
     else:
         centre = np.exp(background.mu_bg)
         sigma = centre * background.sigma_bg
-        springs = energy.springs(curves.atoms, centre, centre, BACKGROUND * strength / sigma**2, BACKGROUND_LIMIT * sigma)
+        springs = energy.springs(
+            curves.atoms, centre, centre, BACKGROUND * strength / sigma**2, BACKGROUND_LIMIT * sigma
+        )
     counts = np.diff(curves.offsets)
     springs.index[:, 2], springs.index[:, 3] = first_knot + curves.offsets[:-1], counts
     springs.values[:, 4], springs.values[:, 5] = curves.first, 1 / curves.step
@@ -43,7 +48,7 @@ def template_springs(guide: Guide) -> tuple[Terms, np.ndarray]:
     springs, knots = _curve_springs(guide.restraints.curves, 0, mixtures if guide.restraints.joint else None)
     if guide.restraints.joint:
         return springs, knots
-    rows = np.flatnonzero(~guide.evidence.aligned.any(0)[mixtures.atoms // SLOTS].all(1))
+    rows = np.flatnonzero((guide.evidence.aligned.sum(0)[mixtures.atoms // SLOTS] == 0).any(1))
     columns = (mixtures.power, mixtures.w, mixtures.mu, mixtures.sigma, mixtures.mu_bg, mixtures.sigma_bg)
     unaligned = Mixtures(mixtures.atoms[rows], np.arange(len(rows)), *(column[rows] for column in columns))
     more, more_knots = _curve_springs(tabulate(unaligned), len(knots), unaligned)

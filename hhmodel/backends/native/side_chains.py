@@ -17,8 +17,7 @@ from hhmodel.restraints.joint_inputs import HALF_TURN, chi_bins
 from hhmodel.restraints.vectors import point, put
 
 MOST_ROTAMERS, RAREST = 12, 0.004
-OVERLAP, SOFTNESS, WORST_OVERLAP = 0.8, 0.0, 1.2
-CHI_SPREAD = 1.0
+OVERLAP, WORST_OVERLAP = 0.3, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
 _TEMPERATURES = (2.0,) * 3 + (1.0,) * 8 + (0.7,) * 3 + (0.4,) * 4
 
 
@@ -77,11 +76,20 @@ def _place_side_chains(
     for i in range(len(types)):
         kind, base = types[i], SLOTS * i
         for slot in range(first, SLOTS):
-            a, b, c, turn = anchors[kind, slot, 0], anchors[kind, slot, 1], anchors[kind, slot, 2], anchors[kind, slot, 3]
+            a, b, c, turn = (
+                anchors[kind, slot, 0],
+                anchors[kind, slot, 1],
+                anchors[kind, slot, 2],
+                anchors[kind, slot, 3],
+            )
             if a >= 0:
                 length, angle = np.float64(internal[kind, slot, 0]), np.float64(internal[kind, slot, 1])
                 torsion = internal[kind, slot, 2] + (chi[i, turn] if turn >= 0 else 0.0)
-                put(xyz, base + slot, place(point(xyz, base + a), point(xyz, base + b), point(xyz, base + c), length, angle, torsion))
+                put(
+                    xyz,
+                    base + slot,
+                    place(point(xyz, base + a), point(xyz, base + b), point(xyz, base + c), length, angle, torsion),
+                )
 
 
 def with_side_chains(residues: np.ndarray, types: np.ndarray, chi: np.ndarray, first: int = CB + 1) -> np.ndarray:
@@ -108,8 +116,8 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, rng: np.random.G
     per_atom = {name: getattr(spheres, name)[atoms] for name in ("radius", "polar", "residue", "slot")}
     points, owner = np.concatenate([built[owner, slot], xyz[fixed]]), np.r_[owner, np.full(len(fixed), count)]
 
-    pairs, contact, apart = replace(spheres, **per_atom).near(points, owner < count, -SOFTNESS)
-    overlap = contact - SOFTNESS - apart
+    pairs, contact, apart = replace(spheres, **per_atom).near(points, owner < count, 0.0)
+    overlap = contact - apart
     held = np.minimum(overlap, WORST_OVERLAP)
     a, b, cost = owner[pairs[:, 0]], owner[pairs[:, 1]], OVERLAP * held * (2 * overlap - held)
     a, b, cost = map(np.concatenate, zip((a, b, cost), _bridge_costs(spheres, rotamers, built), strict=True))
@@ -147,5 +155,5 @@ def _bridge_costs(spheres: Spheres, rotamers: Rotamers, built: np.ndarray) -> tu
 def chi_torsions(rotamers: Rotamers, types: np.ndarray) -> Terms:
     """Hold each side chain in its rotamer, as firmly as the library's are."""
     real = np.arange(4) < CHI_COUNT[types[rotamers.residue], None]
-    stiffness = (CHI_SPREAD * rotamers.spread[real].clip(0.09, 0.3)) ** -2.0
+    stiffness = rotamers.spread[real].clip(0.09, 0.3) ** -2.0
     return energy.torsions(chi_atoms(types)[rotamers.residue][real], rotamers.chi[real], stiffness)

@@ -12,7 +12,9 @@ SWITCH, SWITCH_PER_ANGSTROM, GAP = 1.0, 1.5, 4.0
 _SMALLEST_DOMAIN = 15  # residues; a smaller piece that no superposition can place is grown from its restraints
 
 
-def starting_backbone(evidence: Evidence, trust: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def starting_backbone(
+    evidence: Evidence, trust: np.ndarray, usable: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(L, 14, 3) backbone atoms, NaN where they must be grown; (L,) template of each residue and its group, or -1.
 
     Groups share too few residues to be superposed, so each is in a frame of its own.
@@ -24,7 +26,9 @@ def starting_backbone(evidence: Evidence, trust: np.ndarray, usable: np.ndarray)
     order = np.argsort(-(np.exp(share) * covered).sum(1), kind="stable")
     backbones = np.where(covered[order, :, None, None], evidence.xyz[order, :, : CB + 1], np.nan).astype(float)
     rotations, shifts, groups = superpose_templates(backbones[:, :, CA])
-    backbones = (backbones.reshape(len(order), -1, 3) @ rotations.transpose(0, 2, 1) + shifts[:, None]).reshape(backbones.shape)
+    backbones = (backbones.reshape(len(order), -1, 3) @ rotations.transpose(0, 2, 1) + shifts[:, None]).reshape(
+        backbones.shape
+    )
 
     cost = np.where(covered, -share, 1e3)[order].astype(float)
     path = _cheapest_path(np.ascontiguousarray(backbones[:, :, CA]), cost, evidence.chain)
@@ -55,7 +59,9 @@ def _cheapest_path(ca: np.ndarray, cost: np.ndarray, chain: np.ndarray) -> np.nd
                     tear = abs(distance(point(ca[k], i), point(ca[before], i - 1)) - 3.8)
                     if k != before:
                         apart = distance(point(ca[k], i), point(ca[before], i))
-                        tear = max(tear, apart if apart < 99 else distance(point(ca[k], i - 1), point(ca[before], i - 1)))
+                        tear = max(
+                            tear, apart if apart < 99 else distance(point(ca[k], i - 1), point(ca[before], i - 1))
+                        )
                         total += SWITCH
                     total += SWITCH_PER_ANGSTROM * (tear if tear < 5 else 5)
                 elif joined and k != before:

@@ -12,13 +12,18 @@ from hhmodel.restraints.joint import Prediction
 
 # Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles off the main chain are held by the distance across them.
 BOND, ANGLE, CHIRAL, FLAT, OMEGA, BEND = 500.0, 300.0, 20.0, 40.0, 90.0, 200.0
-PREDICTED_PHI_PSI, RAMA_WALL, RAMA_EDGE = 1.0, 1.5, 0.04  # the wall rises where fewer than 4 % of residues lie
+PREDICTED_PHI_PSI, RAMA_WALL, RAMA_EDGE = 1.7, 1.5, 0.04  # the wall rises where fewer than 4 % of residues lie
 CD, SG = 6, 5  # slots in proline and cysteine
 NEXT = SLOTS  # added to a slot: that atom of the next residue
 # Across the peptide bond, in Å (Engh & Huber 1991)
 _PEPTIDE = ((C, NEXT + N, 1.33, BOND), (O, NEXT + N, 2.25, ANGLE))
 _BEFORE_PROLINE = 2.49  # C to CD
-_DISULFIDE = ((SG, SG, 2.04, 2.04, 400.0), (CB, SG, 3.05, 3.05, 100.0), (SG, CB, 3.05, 3.05, 100.0), (CB, CB, 3.6, 4.2, 10.0))
+_DISULFIDE = (
+    (SG, SG, 2.04, 2.04, 400.0),
+    (CB, SG, 3.05, 3.05, 100.0),
+    (SG, CB, 3.05, 3.05, 100.0),
+    (CB, CB, 3.6, 4.2, 10.0),
+)
 
 
 @cache

@@ -51,7 +51,10 @@ def make_system(guide: Guide, sites: Sites, tied: np.ndarray, tie_sigma: float) 
         held, knots = restraint_terms.template_springs(guide)
     restraints = energy.join([held, restraint_terms.distance_springs(guide.restraints.distances), sites.springs])
     omega = np.where(guide.prediction.cis > np.where(types == PRO, 0.5, 0.7), 0, np.pi)
-    torsions = [stereochemistry.peptide_torsions(omega, chain), restraint_terms.dihedral_torsions(guide.restraints.dihedrals)]
+    torsions = [
+        stereochemistry.peptide_torsions(omega, chain),
+        restraint_terms.dihedral_torsions(guide.restraints.dihedrals),
+    ]
     field = Field(
         springs=energy.join([stereochemistry.bonds_and_angles(types, chain), restraints]),
         angles=stereochemistry.main_chain_angles(types, chain),
@@ -74,5 +77,19 @@ def with_bridges(system: System, bridges: np.ndarray) -> System:
         return system
     bridged, springs = field.spheres.bridged.copy(), stereochemistry.disulfide_springs(bridges)
     bridged[bridges] = bridges[:, ::-1]
-    field = replace(field, springs=energy.join([field.springs, springs]), spheres=replace(field.spheres, bridged=bridged))
+    field = replace(
+        field, springs=energy.join([field.springs, springs]), spheres=replace(field.spheres, bridged=bridged)
+    )
     return replace(system, field=field, restraints=energy.join([system.restraints, springs]))
+
+
+def released(system: System, residues: np.ndarray) -> System:
+    """The system without the template restraints on these (L,) residues."""
+    loose = np.append(residues, False)[np.minimum(system.field.spheres.residue, len(residues))]
+
+    def without(springs: Terms) -> Terms:
+        a, b, _, knots = springs.index.T
+        return springs[~((loose[a] | loose[b]) & ((knots > 0) | (b >= system.pegs[0])))]
+
+    field = replace(system.field, springs=without(system.field.springs))
+    return replace(system, field=field, restraints=without(system.restraints))
