@@ -136,15 +136,15 @@ def test_only_the_movable_atoms_move(native):
     assert np.nanmax(np.abs(model.xyz[loop] - given[loop])) > 0.01
 
 
-def test_a_distance_bound_places_a_tail(native):
+@pytest.mark.parametrize("d", [6.0, 25.0])
+def test_a_distance_bound_places_a_tail(native, d):
     sequence = native.sequence[:100] + "GSGSGSGSGSGS"
     cut = replace(native, sequence=sequence[:100], xyz=native.xyz[:100], bfactor=native.bfactor[:100])
     problem = problem_for(sequence, aligned(sequence, cut, [*range(100), *[-1] * 12]))
     guide = make_guide(problem, Options())
-    bound = Bounds(SLOTS * np.array([[97, 111]]) + CA, np.array([6.0]), np.array([7.0]), np.array([0.1]))
+    bound = Bounds(SLOTS * np.array([[97, 111]]) + CA, np.array([d]), np.array([d + 1]), np.array([0.1]))
     xyz = build(problem, replace(guide, restraints=replace(guide.restraints, distances=bound)), 0).xyz
-    assert 5.7 < np.linalg.norm(xyz[97, CA] - xyz[111, CA]) < 7.3
-    assert np.linalg.norm(np.subtract(*build(problem, guide, 0).xyz[[97, 111], CA])) > 10
+    assert d - 0.3 < np.linalg.norm(xyz[97, CA] - xyz[111, CA]) < d + 1.3
 
 
 @pytest.mark.parametrize("rule", ["joint", "mixture"])
