@@ -11,6 +11,8 @@ from hhmodel.restraints.joint_pairs import SLOTS, Sketch
 from hhmodel.restraints.runtime import run_network
 from hhmodel.restraints.terms import Mixtures
 
+_BLOCK = 3072  # atom pairs
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -46,12 +48,16 @@ def predict(evidence: Evidence, networks: Path | None = None, atoms: np.ndarray 
         known = (~np.isnan(evidence.xyz[..., 0]) & evidence.aligned[..., None]).reshape(len(evidence.xyz), -1)
         apart = atoms[:, 0] // SLOTS != atoms[:, 1] // SLOTS
         rows = np.flatnonzero((known[:, atoms[:, 0]] & known[:, atoms[:, 1]]).any(0) & apart)
-    # One pair more, so that the network never gets none
-    asked = np.concatenate([np.sort(atoms[rows], axis=1), [[0, 1]]])
     inputs = joint_inputs.residue_inputs(evidence, sketched, neighbours)
-    out = run_network(networks, "joint", **inputs, **joint_inputs.pair_inputs(evidence, sketched, asked))
+    out = run_network(networks, "joint", **inputs)
+    asked, mixtures = np.sort(atoms[rows], axis=1), np.empty((5, len(rows)), np.float32)
+    order = np.argsort(asked[:, 0] // SLOTS, kind="stable")  # a block holds all atom pairs of its residue pairs
+    for first in range(0, len(order), _BLOCK):
+        block = order[first : first + _BLOCK]
+        pairs = joint_inputs.pair_inputs(evidence, sketched, asked[block])
+        mixtures[:, block] = run_network(networks, "joint_pairs", **out, **pairs)["mixtures"].T
     return Prediction(
-        mixtures=Mixtures(atoms, rows, np.ones(len(rows), np.float32), *np.ascontiguousarray(out["mixtures"][:-1].T)),
+        mixtures=Mixtures(atoms, rows, np.ones(len(rows), np.float32), *mixtures),
         trust=out["trust"].T + inputs["absent"].T,
         basin_weights=np.exp(out["basin_logits"]),
         basin_centres=np.arctan2(out["basin_angles"][..., 1], out["basin_angles"][..., 0]),

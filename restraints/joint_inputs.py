@@ -201,7 +201,6 @@ def pair_inputs(evidence: Evidence, sketched: Sketch, atoms: np.ndarray) -> dict
     pairs = np.stack(np.divmod(pair_keys, length), 1)
     pair_logs, pair_absent = _log_distances(sketched, SLOTS * pairs + CA, evidence.chain)
     atom_logs, atom_absent = _log_distances(sketched, atoms, evidence.chain)
-    diagonal = np.ascontiguousarray(np.where(evidence.position >= 0, evidence.position - np.arange(length), np.nan).T)
     slots = atoms % SLOTS
     return {
         "pairs": pairs,
@@ -211,7 +210,7 @@ def pair_inputs(evidence: Evidence, sketched: Sketch, atoms: np.ndarray) -> dict
         "directions": _directions(sketched.xyz.reshape(len(sketched.xyz), -1, 3), sketched.prior, pairs),
         "pair_logs": pair_logs,
         "pair_absent": pair_absent,
-        "same_diagonal": (diagonal[pairs[:, 0]] == diagonal[pairs[:, 1]]).astype(np.float32),
+        "same_diagonal": (sketched.diagonal[pairs[:, 0]] == sketched.diagonal[pairs[:, 1]]).astype(np.float32),
         "atom_pair": np.searchsorted(pair_keys, keys),
         "atom_kinds": SLOTS * evidence.types[residues] + slots,
         "atom_roles": 4 * residues + np.array([1, 0, 1, 1, 2, *[3] * 9])[slots],  # CA, peptide, CB or side chain

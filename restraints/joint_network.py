@@ -16,16 +16,28 @@ ARROWS = 8  # vectors per residue, in its own frame
 DILATIONS = (1, 2, 4, 1, 3)
 COPIED = 4 + 24 + 1  # leading template features that the torsion head copies: φ and ψ, χ bins, cis
 BASINS = ((-63, -42), (-120, 135), (-68, 142), (-90, 0), (60, 35), (90, -170))  # φ, ψ in degrees
-OUTPUTS = ("mixtures", "trust", "basin_logits", "basin_angles", "basin_sharpness", "cis_logit", "chi_logits")
-# The inputs, in order, with the names of their leading axes
-INPUT_AXES = {
-    **dict.fromkeys(("types", "query", "neighbours", "offsets", "edges", "disagreement"), ("residues",)),
+
+# The network is run in two parts, so that pairs can go through in blocks that fit the processor's cache.
+# These are each part's inputs in order, with the names of their leading axes, and the first part's outputs.
+RESIDUE_INPUTS: dict[str, tuple[str | None, ...]] = {
+    **dict.fromkeys(("types", "query", "neighbours", "offsets", "edges"), ("residues",)),
     **dict.fromkeys(("template_types", "templates", "absent"), ("residues", "templates")),
+    "disagreement": ("residues", None, "templates", "templates"),
+}
+STATES = {
+    **dict.fromkeys(("trust", "voter"), ("residues", "templates")),
+    **dict.fromkeys(("left", "right", "arrows"), ("residues",)),
+    "role_trust": ("roles", "templates"),
+    "role_state": ("roles",),
+}
+PAIR_INPUTS: dict[str, tuple[str | None, ...]] = {
+    **STATES,
     **dict.fromkeys(("pairs", "separation", "directions"), ("pairs",)),
     **dict.fromkeys(("pair_logs", "pair_absent", "same_diagonal"), ("pairs", "templates")),
     **dict.fromkeys(("atom_pair", "atom_kinds", "atom_roles"), ("atom_pairs",)),
     **dict.fromkeys(("atom_logs", "atom_absent"), ("atom_pairs", "templates")),
 }
+OUTPUTS = (*STATES, "basin_logits", "basin_angles", "basin_sharpness", "cis_logit", "chi_logits")
 
 
 def _with_neighbours(x: Tensor, step: int) -> Tensor:
@@ -104,51 +116,52 @@ class Distances(nn.Module):
         for embedding in (self.separation, self.kinds):
             embedding.weight.data *= 0.1
 
-    def forward(self, s: Tensor, h: Tensor, x: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
-        i, j = x["pairs"].unbind(1)
-        logs = x["pair_logs"]
+    def states(self, s: Tensor, h: Tensor) -> tuple[Tensor, ...]:
+        """All that pairs need of each residue, and of its atoms in four roles: the tensors named in STATES."""
         roles = 2 * self.roles(h).transpose(1, 2)  # (L, 4, K)
-        trust = roles[:, 0]
+        by_role = F.pad(roles[:, 1:], (0, 0, 1, 0)).flatten(0, 1), self.atom_ends(s).reshape(-1, ATOM)
+        return roles[:, 0], self.voter(h), *self.ends(s).chunk(2, -1), self.arrows(s).reshape(-1, ARROWS, 3), *by_role
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        """(A, 5) w, μ, σ, μ_bg and σ_bg, from PAIR_INPUTS."""
+        x = dict(zip(PAIR_INPUTS, inputs, strict=True))
+        trust, voter, left, right, arrows, extra, ends = inputs[: len(STATES)]
+        (i, j), logs, directions = x["pairs"].unbind(1), x["pair_logs"], x["directions"]
         logit = _rows(trust, i) + _rows(trust, j) + x["pair_absent"]
         first = (torch.softmax(logit, -1) * logs).sum(-1, keepdim=True)
 
         # The second round sees how far each template is from the first round's mean.
         off = (logs - first) * first.exp()  # Å
         facts = torch.stack([torch.tanh(off / 2), torch.log(off * off + 0.03) / 3, x["same_diagonal"], logs - 2.3], -1)
-        voter = self.voter(h)
         votes = torch.relu(_rows(voter, i) + _rows(voter, j) + self.evidence(facts))
         logit = logit + 2 * self.vote(votes)[..., 0]
         attention = torch.softmax(logit, -1)
         mean, statistics = _weighted(attention, logs)
         pooled = (attention[:, None] @ votes)[:, 0]
 
-        left, right = self.ends(s).chunk(2, -1)
         (add_i, gate_i), (add_j, gate_j) = _rows(left, i).chunk(2, -1), _rows(right, j).chunk(2, -1)
         # A residue that moves, or is unsure, along some axis changes each of its distances by that axis's projection.
-        arrows, directions = self.arrows(s).reshape(-1, ARROWS, 3), x["directions"]
         along = (_rows(arrows, i) * directions[:, None, :3] + _rows(arrows, j) * directions[:, None, 3:]).sum(-1)
         described = [pooled, statistics, torch.tanh(20 * (mean - first)), directions, along, along.abs()]
         summary = self.summary(torch.cat(described, -1))
         pair = self.pair(torch.relu(summary + add_i + add_j + gate_i * gate_j + self.separation(x["separation"])))
 
         row, (role_a, role_b), (kind_a, kind_b) = x["atom_pair"], x["atom_roles"].unbind(1), x["atom_kinds"].unbind(1)
-        extra = F.pad(roles[:, 1:], (0, 0, 1, 0)).flatten(0, 1)
         shared = _rows(logit, row)
         logit = shared + _rows(extra, role_a) + _rows(extra, role_b) + x["atom_absent"]
         centre, statistics = _weighted(torch.softmax(logit, -1), x["atom_logs"])
         lost = torch.tanh((logit.amax(-1, keepdim=True) - shared.amax(-1, keepdim=True)) / 4)
         beside_ca = centre - _rows(mean, row)
         statistics = torch.cat([statistics, lost, 3 * beside_ca, torch.tanh(15 * beside_ca)], -1)
-        ends = self.atom_ends(s).reshape(-1, ATOM)
         state = _rows(pair, row) + _rows(ends, role_a) + _rows(ends, role_b) + self.statistics(statistics)
-        raw = self.atom(torch.relu(state + self.kinds(kind_a) + self.kinds(kind_b + 20 * 14))).float()
+        raw = self.atom(torch.relu(state + self.kinds(kind_a) + self.kinds(kind_b + 20 * 14)))
 
         centre = centre[:, 0]
         sigma = 0.004 + 0.5 * torch.sigmoid(raw[:, 0] + 0.4 - centre)
         sigma_bg = sigma * (1.6 + F.softplus(2 * raw[:, 1] + 1))
         w = 0.02 + 0.96 * torch.sigmoid(raw[:, 2] + 0.7)
         mu = centre + sigma.detach() * (raw[:, 3] + 0.3 * _rows(along[:, 0], row))
-        return torch.stack([w, mu, sigma, mu + 0.5 * sigma_bg.detach() * raw[:, 4], sigma_bg], 1), trust
+        return torch.stack([w, mu, sigma, mu + 0.5 * sigma_bg.detach() * raw[:, 4], sigma_bg], 1)
 
 
 def _weighted(attention: Tensor, logs: Tensor) -> tuple[Tensor, Tensor]:
@@ -180,7 +193,7 @@ class Torsions(nn.Module):
         angles, cis, bins = copied[:, 0, :4], copied[:, 0, -1:], copied[:, 1:, 4:-1]
         s = torch.cat([s, self.residue_type(x["types"]), angles], -1)
 
-        raw = self.backbone(torch.cat([s, 3 * cis], -1)).float()
+        raw = self.backbone(torch.cat([s, 3 * cis], -1))
         parts = raw[:, 1:].reshape(-1, len(BASINS) + 1, 5)
         fixed = torch.stack([self.basins.cos(), self.basins.sin()], -1).expand(s.shape[0], -1, -1, -1)
         cos, sin = F.normalize(torch.cat([angles.reshape(-1, 1, 2, 2) + 1e-4, fixed], 1), dim=-1).unbind(-1)
@@ -188,7 +201,7 @@ class Torsions(nn.Module):
         centres = torch.stack([cos * turn.cos() - sin * turn.sin(), sin * turn.cos() + cos * turn.sin()], -1)
         sharpness = 1 + 300 * torch.sigmoid(parts[..., 3:] - 3)
 
-        chi = self.side_chain(torch.cat([s, 2 * bins.flatten(1)], -1)).float()
+        chi = self.side_chain(torch.cat([s, 2 * bins.flatten(1)], -1))
         logits = chi[:, 4:].reshape(-1, 4, 3, 6) + (2 + chi[:, :4, None, None]) * bins[:, 0].reshape(-1, 4, 1, 6)
         cis_logit = 2 * raw[:, 0] + 8 * cis[:, 0] - 5
         return torch.log_softmax(parts[..., 0], -1), centres, sharpness, cis_logit, torch.log_softmax(logits, -1)
@@ -226,8 +239,8 @@ class JointNetwork(nn.Module):
 
     def heads(self, s: Tensor, h: Tensor, x: dict[str, Tensor]) -> tuple[Tensor, ...]:
         """The tensors named in OUTPUTS."""
-        return *self.distances(s, h, x), *self.torsions(s, h, x)
+        return *self.distances.states(s, h), *self.torsions(s, h, x)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        x = dict(zip(INPUT_AXES, inputs, strict=True))
+        x = dict(zip(RESIDUE_INPUTS, inputs, strict=True))
         return self.heads(*self.trunk(x), x)

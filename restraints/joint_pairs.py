@@ -38,6 +38,7 @@ class Sketch:
     xyz: np.ndarray  # (K, L, 14, 3) float32
     by_atom: np.ndarray  # (14 L, 3, K) the same, laid out for distances
     prior: np.ndarray  # (K, L) float32 rough trust, before any network; 0 without coordinates
+    diagonal: np.ndarray  # (L, K) place in the template less place in the query; NaN in a gap
 
 
 def sketch(evidence: Evidence) -> Sketch:
@@ -53,7 +54,8 @@ def sketch(evidence: Evidence) -> Sketch:
     local = (evidence.reliability + np.where(evidence.position >= 0, 0.15, 0.02)) ** 2
     prior = overall[:, None] / overall.max() * local * ~np.isnan(xyz[:, :, CA, 0])
     by_atom = np.ascontiguousarray(xyz.reshape(len(xyz), -1, 3).transpose(1, 2, 0))
-    return Sketch(xyz, by_atom, prior.astype(np.float32))
+    diagonal = np.where(evidence.position >= 0, evidence.position - np.arange(len(evidence.types)), np.nan)
+    return Sketch(xyz, by_atom, prior.astype(np.float32), np.ascontiguousarray(diagonal.T))
 
 
 @kernel

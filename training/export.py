@@ -28,15 +28,14 @@ class _Positional(torch.nn.Module):
         return self.network(*inputs)
 
 
-def save_network(
+def save_graph(
     module: torch.nn.Module,
     example_inputs: Mapping[str, torch.Tensor],
     dynamic_axes: Mapping[str, Mapping[int, str]],
     output_names: Sequence[str],
-    folder: Path,
-    name: str,
+    path: Path,
 ) -> None:
-    """Add NAME.onnx and NAME.safetensors to the folder. The module is left on the CPU, in evaluation mode.
+    """Export the module to ONNX. It is left on the CPU, in evaluation mode.
 
     example_inputs are the arguments of `forward`, by name and in order. dynamic_axes names the axes whose size varies,
     as in {"xyz": {0: "templates"}}; the examples need at least 2 entries along each.
@@ -54,10 +53,22 @@ def save_network(
         )
     assert program is not None
     ClearMetadataAndDocStringPass()(program.model)  # it holds stack traces, with this machine's paths
-    folder.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, program.model_proto.SerializeToString())
+
+
+def save_network(
+    module: torch.nn.Module,
+    example_inputs: Mapping[str, torch.Tensor],
+    dynamic_axes: Mapping[str, Mapping[int, str]],
+    output_names: Sequence[str],
+    folder: Path,
+    name: str,
+) -> None:
+    """Add NAME.onnx, as `save_graph` makes it, and NAME.safetensors to the folder and its manifest."""
+    save_graph(module, example_inputs, dynamic_axes, output_names, folder / f"{name}.onnx")
     weights = {key: tensor.contiguous() for key, tensor in module.state_dict().items()}
     write_atomically(folder / f"{name}.safetensors", safetensors.torch.save(weights))
-    write_atomically(folder / f"{name}.onnx", program.model_proto.SerializeToString())
 
     networks = read_manifest(folder)["networks"] if (folder / MANIFEST).exists() else {}
     networks[name] = {"hhmodel": __version__, "weights": sum(weight.numel() for weight in module.parameters())}

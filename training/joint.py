@@ -13,10 +13,10 @@ from torch.nn import functional as F
 
 from hhmodel.chemistry import CA, CB, SLOTS
 from hhmodel.files import write_atomically
-from hhmodel.restraints.joint_network import INPUT_AXES, OUTPUTS, JointNetwork
+from hhmodel.restraints.joint_network import OUTPUTS, PAIR_INPUTS, RESIDUE_INPUTS, JointNetwork
 from hhmodel.training.examples import Example
-from hhmodel.training.export import load_weights, save_network
-from hhmodel.training.joint_cases import Case, make_case, usual_problem, varied_problem
+from hhmodel.training.export import load_weights, save_graph, save_network
+from hhmodel.training.joint_cases import Case, as_problem, make_case, usual_problem, varied_problem
 
 CHECKPOINT = "joint-unfinished.safetensors"
 CASES_PER_STEP = 6
@@ -43,7 +43,7 @@ def losses(network: JointNetwork, case: Case, device: str = "cpu") -> dict[str, 
     s, h = network.trunk(x)
     out = dict(zip(OUTPUTS, network.heads(s, h, x), strict=True))
 
-    w, mu, sigma, mu_bg, sigma_bg = out["mixtures"].unbind(1)
+    w, mu, sigma, mu_bg, sigma_bg = network.distances(*map((x | out).get, PAIR_INPUTS)).unbind(1)
     signal = (w / sigma).log() - ((true["log_distance"] - mu) / sigma) ** 2 / 2
     # The background is given Laplace tails beyond 3 σ, so that a few wild pairs do not set its width.
     far = F.huber_loss((true["log_distance"] - mu_bg) / sigma_bg, torch.zeros_like(mu), "none", delta=3.0)
@@ -131,12 +131,19 @@ def fit(
 
 
 def export(network: JointNetwork, example: Example, folder: Path) -> None:
-    problem = usual_problem(example)
-    twice = Example(example.query, problem.templates * 2, example.native, (), "")  # no axis may have size 1
-    inputs, _ = make_case(usual_problem(twice), example.native, np.random.default_rng(0))
-    axes = {name: dict(enumerate(names)) for name, names in INPUT_AXES.items()}
-    axes["disagreement"] = {0: "residues", 2: "templates", 3: "templates"}
-    save_network(network, {name: torch.from_numpy(inputs[name]) for name in INPUT_AXES}, axes, OUTPUTS, folder, "joint")
+    twice = as_problem(example, [example.templates[0]] * 2, example.query)  # no axis may have size 1
+    x = {
+        name: torch.from_numpy(value)
+        for name, value in make_case(twice, example.native, np.random.default_rng(0))[0].items()
+    }
+    with torch.no_grad():
+        x |= zip(OUTPUTS, (out.contiguous() for out in network.cpu()(*map(x.get, RESIDUE_INPUTS))), strict=True)
+    named = (RESIDUE_INPUTS | PAIR_INPUTS).items()
+    axes = {name: {axis: label for axis, label in enumerate(labels) if label} for name, labels in named}
+    save_graph(
+        network.distances, {name: x[name] for name in PAIR_INPUTS}, axes, ["mixtures"], folder / "joint_pairs.onnx"
+    )
+    save_network(network, {name: x[name] for name in RESIDUE_INPUTS}, axes, OUTPUTS, folder, "joint")
 
 
 def train_joint(

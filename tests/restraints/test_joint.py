@@ -15,7 +15,7 @@ from hhmodel.options import Options
 from hhmodel.restraints import joint_inputs
 from hhmodel.restraints.confidence import confidence
 from hhmodel.restraints.joint import predict, prepare
-from hhmodel.restraints.joint_network import INPUT_AXES, JointNetwork
+from hhmodel.restraints.joint_network import OUTPUTS, PAIR_INPUTS, RESIDUE_INPUTS, JointNetwork
 from hhmodel.restraints.neighbours import close_pairs
 from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.selection import choose
@@ -64,7 +64,9 @@ def test_the_export_gives_what_pytorch_does(evidence, prediction):
     inputs = joint_inputs.residue_inputs(evidence, sketched, neighbours)
     inputs |= joint_inputs.pair_inputs(evidence, sketched, atoms)
     with torch.no_grad():
-        mixtures = network(*(torch.from_numpy(inputs[name]) for name in INPUT_AXES))[0].numpy()
+        x = {name: torch.from_numpy(value) for name, value in inputs.items()}
+        x |= zip(OUTPUTS, network(*map(x.get, RESIDUE_INPUTS)), strict=True)
+        mixtures = network.distances(*map(x.get, PAIR_INPUTS)).numpy()
     np.testing.assert_allclose(mixtures[:, 1], prediction.mixtures.mu, atol=1e-3)
     assert (prediction.mixtures.sigma < prediction.mixtures.sigma_bg).all()
 
