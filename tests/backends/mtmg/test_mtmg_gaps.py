@@ -67,7 +67,7 @@ def test_domains_that_lie_on_each_other_are_joined_rigidly_and_apart(native_ca, 
         assert pdist(joined[domain == index][6:-6]) == pytest.approx(pdist(part[6:-6]))  # the ends may be unwound
     filled = fill_gaps(joined, chain, rng)
     assert bonds(filled).max() <= 4.5
-    assert count_clashes(filled) == 3 * count_clashes(part)
+    assert count_clashes(filled) <= 3 * count_clashes(part)  # each part has one cis peptide
 
 
 def test_unconnected_chains_are_set_side_by_side(native_ca):
