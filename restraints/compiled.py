@@ -17,9 +17,9 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """A piece of a kernel's inner loop, for kernels alone to call. It may neither make nor return an array.
+    """A piece of a kernel's inner loop. It may neither make nor return an array.
 
     It is inlined and counts no references to the arrays that it reads, which would cost more than its arithmetic.
     """
-    options: dict[str, Any] = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    options: dict[str, Any] = _OPTIONS | {"_nrt": False, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **options)(function))

@@ -7,24 +7,7 @@ from scipy.spatial.transform import Rotation
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.rows import hit_from_rows
 from hhmodel.formats.structure import read_chain
-from hhmodel.inputs import read_candidates
-from hhmodel.options import Options
 from hhmodel.records import Template
-
-
-@pytest.fixture(scope="session")
-def options():
-    return Options(templates=(EXAMPLE / "templates",), backend="mtmg")
-
-
-@pytest.fixture(scope="session")
-def candidates(options):
-    return read_candidates(EXAMPLE / "query.hhr", options)
-
-
-@pytest.fixture(scope="session")
-def templates(candidates):
-    return [candidates.load(hit) for hit in candidates.hits]
 
 
 @pytest.fixture(scope="session")
