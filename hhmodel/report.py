@@ -44,7 +44,7 @@ def make_report(
         },
         "unreliable": bool(doubts),
         "warnings": doubts,
-        "notes": candidates.notes,
+        "notes": [*candidates.notes, *(f"In the best model, {flaw}." for flaw in models[0].details.get("flaws", ()))],
         "coverage": covered.mean(),
         "unreliable_stretches": _stretches(query, _long_gaps(query, _covered(probable or problem.templates))),
         "templates": [

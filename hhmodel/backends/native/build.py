@@ -18,10 +18,13 @@ from hhmodel.guide import Guide
 from hhmodel.records import Model, Problem
 from hhmodel.restraints.confidence import expected_lddt
 
-UNUSABLE, DOUBTFUL = 0.35, 0.6  # expected lDDT below which a template's residue is not copied; is tried again
-FIRST_STEPS, SECOND_STEPS, ALL_ATOM_STEPS, LAST_STEPS = 150, 30, 50, 100
-TRIES, REPAIRS = 1, 2
+# Levels of firmness, which is about the expected lDDT
+UNUSABLE = 0.35  # below this, a template's residue is not copied but grown
+DOUBTFUL = 0.6  # below this, it is grown again in case that does better
 CERTAIN = 0.9  # above this, an outlier in φ and ψ is the template's own
+FIRST_STEPS, SECOND_STEPS = 150, 30  # of the backbone's minimisation, before and after its stretches are tried again
+ALL_ATOM_STEPS, LAST_STEPS = 50, 100  # after the first packing and the second
+TRIES, REPAIRS = 1, 2  # rounds of growing again: for doubtful and faulty stretches, then for faulty ones alone
 _RELEASES = (1, 2, 4, 6, 9)  # residues either side of a break that lose their restraints, until it heals
 _ATTEMPTS = 6  # at a model without a knot
 _FEW_PARTNERS = 14  # a residue with fewer expected neighbours is in a coil that nothing holds
@@ -77,19 +80,28 @@ def build(problem: Problem, guide: Guide, seed: int, start: Start | None = None,
     if start and start.hold_ca:  # the trace decides
         bridges = bridges[~(np.linalg.norm(np.subtract(*start.xyz[bridges.T, CA]), axis=1) > 8)]
     system = with_bridges(make_system(guide, sites, tied, start.hold_ca if start else 0), bridges)
-    grower = make_grower(system.field, system.restraints, system.omega, aloof)
-    for attempt in range(_ATTEMPTS):
-        xyz = _first_backbone(job, system, grower, start, attempt)
-        refined = _refine_backbone(job, system, grower, xyz, 0 if fast or (start and start.hold_ca) else TRIES)
-        if not faults.knotted_chains(job.residues(xyz)[:, CA], guide.evidence) or (start and attempt):
-            break
-        grower = replace(grower, aloof=grower.aloof + 0.6)
+    xyz, system, knotted = _backbone(job, system, start, 0 if fast or (start and start.hold_ca) else TRIES)
 
-    bridges = disulfides.from_backbone(guide, job.residues(xyz), bridges, sites.pinned)
-    total = _add_side_chains(job, with_bridges(refined, bridges), xyz, start, fast)
+    residues = job.residues(xyz)
+    bridges = disulfides.from_backbone(guide, residues, bridges, sites.pinned)
+    total, threaded = _add_side_chains(job, with_bridges(system, bridges), xyz, start, fast)
     hetero = xyz[SLOTS * length : system.pegs[0]]
     ligands = tuple(replace(ligand, xyz=hetero[sites.group == n]) for n, ligand in enumerate(problem.ligands))
-    return Model(problem.query, job.residues(xyz), total, ligands, tuple(map(tuple, bridges.tolist())))
+    details = {"flaws": faults.describe_flaws(residues, problem.query, threaded, knotted)}
+    return Model(problem.query, residues, total, ligands, tuple(map(tuple, bridges.tolist())), details=details)
+
+
+def _backbone(job: Job, system: System, start: Start | None, tries: int) -> tuple[np.ndarray, System, bool]:
+    """The first backbone without a new knot, or failing that the first of all; its system; and whether it has one."""
+    grower, knotted = make_grower(system.field, system.restraints, system.omega, job.aloof), []
+    for attempt in range(2 if start else _ATTEMPTS):
+        xyz = _first_backbone(job, system, grower, start, attempt)
+        refined = _refine_backbone(job, system, grower, xyz, tries)
+        if not faults.has_new_knot(job.residues(xyz)[:, CA], job.problem):
+            return xyz, refined, False
+        knotted.append((xyz, refined, True))
+        grower = replace(grower, aloof=grower.aloof + 0.6)
+    return knotted[0]
 
 
 def _first_backbone(job: Job, system: System, grower: Grower, start: Start | None, attempt: int) -> np.ndarray:
@@ -115,9 +127,8 @@ def _first_backbone(job: Job, system: System, grower: Grower, start: Start | Non
         root = int(np.argmax((chain == number) * (1.0 + ~np.isnan(trace[:, 0]))))
         loops.plant(xyz, root, trace[root])
         partial[root] = False
-    torn = faults.torn_peptides(residues, system.omega, 2.6, np.pi / 2) & ~np.isinf(
-        job.firmness + np.roll(job.firmness, -1)
-    )
+    loose = np.isfinite(job.firmness)
+    torn = faults.torn_peptides(residues, system.omega, 2.6, np.pi / 2) & loose & np.roll(loose, -1)
     stretches = loops.find_stretches(residues[:, CA], chain, partial, torn, job.firmness)
     for stretch in stretches:
         loops.clear(xyz, stretch)
@@ -171,8 +182,10 @@ def _broken(job: Job, system: System, xyz: np.ndarray, reach: int) -> np.ndarray
     return np.convolve(broken & np.isfinite(job.firmness), np.ones(2 * reach + 1))[reach:][: len(broken)] > 0
 
 
-def _add_side_chains(job: Job, system: System, xyz: np.ndarray, start: Start | None, fast: bool) -> float:
-    """Pack and relax, twice, since the first relaxation makes room. Returns the final energy."""
+def _add_side_chains(
+    job: Job, system: System, xyz: np.ndarray, start: Start | None, fast: bool
+) -> tuple[float, np.ndarray]:
+    """Pack and relax, twice, since the first relaxation makes room. Returns the energy, and any threaded rings."""
     types, chain, residues = job.guide.evidence.types, job.guide.evidence.chain, job.residues(xyz)
     rotamers = side_chains.candidates(job.guide, job.sites.pinned)
     fixed = ~job.movable[: residues[..., 0].size].reshape(-1, SLOTS) & HAS_ATOM[types]
@@ -194,4 +207,4 @@ def _add_side_chains(job: Job, system: System, xyz: np.ndarray, start: Start | N
         guilty = chosen[np.isin(chosen.residue, threaded)]
         same = (rotamers.residue[:, None] == guilty.residue) & (np.cos(rotamers.chi[:, :1] - guilty.chi[:, 0]) > 0.7)
         rotamers = replace(rotamers, cost=rotamers.cost + 20 * same.any(1))
-    return total
+    return total, threaded

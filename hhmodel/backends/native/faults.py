@@ -7,9 +7,10 @@ from hhmodel.backends.native.tables import RAMA_BINS, rama_classes, tables
 from hhmodel.chemistry import CA, CB, C, N
 from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.geometry.topology import is_knotted
-from hhmodel.restraints.evidence import Evidence
+from hhmodel.records import Problem, Query
 
 _RAMA_LEVEL = 0.004
+_LONGEST_PEPTIDE = 1.55  # Å
 _DEEP = 0.6  # Å of overlap
 
 
@@ -40,14 +41,26 @@ def overlapping_residues(xyz: np.ndarray, spheres: Spheres, firmness: np.ndarray
     return np.isin(np.arange(len(firmness)), np.where(firm[:, 0] < firm[:, 1], pairs[:, 0], pairs[:, 1]))
 
 
-def knotted_chains(ca: np.ndarray, evidence: Evidence) -> list[int]:
-    """The chains of a trace (L, 3) that are knotted although none of their templates is."""
-    found = []
-    for chain in np.unique(evidence.chain).tolist():
-        own = evidence.chain == chain
-        if is_knotted(ca[own]):
-            # Bridging a template's gaps can make a knot that it does not have, so only nearly whole ones count.
-            whole = np.isnan(evidence.xyz[:, own, CA, 0]).mean(1) < 0.25
-            if not any(is_knotted(trace.astype(float)) for trace in evidence.xyz[whole][:, own, CA]):
-                found.append(chain)
-    return found
+def has_new_knot(ca: np.ndarray, problem: Problem) -> bool:
+    """Whether a chain of the trace (L, 3) is knotted although none of its templates is."""
+    for chain in np.unique(problem.query.chain):
+        own = problem.query.chain == chain
+        templates = (template.chain for template in problem.templates if (template.position[own] >= 0).any())
+        if is_knotted(ca[own]) and not any(is_knotted(each.xyz[:, CA].astype(float)) for each in templates):
+            return True
+    return False
+
+
+def describe_flaws(xyz: np.ndarray, query: Query, threaded: np.ndarray, knotted: bool) -> list[str]:
+    """What the builder could not mend in a finished model (L, 14, 3), for its user."""
+    stretched = np.linalg.norm(xyz[:-1, C] - xyz[1:, N], axis=1) > _LONGEST_PEPTIDE
+    places = {
+        "the chain is broken after": np.flatnonzero(stretched & (np.diff(query.chain) == 0)),
+        "a bond passes through the ring of": np.unique(threaded[:, 0]),
+    }
+    flaws = [
+        f"{what} residue {', '.join(f'{query.chain_ids[query.chain[i]]} {query.numbers[i]}' for i in residues[:10])}"
+        for what, residues in places.items()
+        if len(residues)
+    ]
+    return flaws + ["the chain has a knot that its templates lack"] * knotted

@@ -21,7 +21,7 @@ from hhmodel.restraints.vectors import add, cross, distance, dot, point, put, su
 REACH = 3.2  # Å that a loop gains per residue without strain
 _CHUNK = 24  # residues grown before the best chain so far is kept
 _CHILDREN = 8  # torsion samples per chain and step
-_OVERLAP, _CLOSURE, _PHI_PSI = 3.0, 3.0, 0.5
+_OVERLAP, _CLOSURE, _PHI_PSI = 3.0, 3.0, 0.5  # weights: RT/Å², RT/Å², and of the map that the samples come from
 # Bond length and the angle before it, for the far atom, the next residue's near atom and its CA: forwards, backwards
 _LENGTHS = np.array([[1.525, 1.33, 1.459], [1.459, 1.33, 1.525]])
 _ANGLES = np.radians([[111.0, 116.6, 121.5], [111.0, 121.5, 116.6]])

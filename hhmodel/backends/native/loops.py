@@ -8,7 +8,7 @@ from hhmodel.backends.native.growth import Grower, grow
 from hhmodel.backends.native.minimise import acting, minimise
 from hhmodel.chemistry import CB, SLOTS, C, N
 
-BEAM, TAIL_BEAM = 24, 8
+BEAM, TAIL_BEAM = 24, 8  # partial chains kept; a coil that nothing holds needs few
 LOCAL_STEPS = 50
 _SHORTEST_LOOP = 3  # peptides between two anchors: fewer cannot close
 _SPAN = 2.9  # Å per peptide that a loop may be asked to bridge

@@ -16,7 +16,7 @@ from hhmodel.restraints.compiled import kernel
 from hhmodel.restraints.joint_inputs import HALF_TURN, chi_bins
 from hhmodel.restraints.vectors import point, put
 
-MOST_ROTAMERS, RAREST = 12, 0.004
+MOST_ROTAMERS, RAREST = 12, 0.004  # per residue; probability beside the likeliest one's
 OVERLAP, WORST_OVERLAP = 0.3, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
 _TEMPERATURES = (2.0,) * 3 + (1.0,) * 8 + (0.7,) * 3 + (0.4,) * 4
 

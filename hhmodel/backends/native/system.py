@@ -12,7 +12,7 @@ from hhmodel.backends.native.minimise import Field
 from hhmodel.chemistry import CA, PRO, SLOTS
 from hhmodel.guide import Guide
 
-REPULSION = 30.0
+REPULSION = 30.0  # RT/Å²
 
 
 @dataclass(frozen=True)

@@ -52,6 +52,7 @@ def assert_sound(model, overlaps=0.01):
     a, b = residue[cKDTree(xyz[HAS_ATOM[types]]).query_pairs(2.3, output_type="ndarray").T]
     assert (b - a > 1).sum() - len(model.disulfides) <= overlaps * len(residue)
     assert not len(threaded_rings(xyz, types, chain))
+    assert not model.details["flaws"]
 
 
 @pytest.mark.parametrize("rule", ["joint", "mixture", "gaussian"])
@@ -160,3 +161,11 @@ def test_one_template_serves_the_repeats_of_wheat_germ_agglutinin(shared, rule):
     true = bridges(read_chain(case / "2uvo.pdb.gz", "A").xyz, 3.2)  # one is partly reduced in the crystal
     assert len(true) == 16
     assert len(true & bridges(model.xyz, 2.3)) >= 12
+
+
+def test_a_break_between_fixed_atoms_is_reported(native):
+    problem = problem_for(native.sequence[:60], aligned(native.sequence[:60], native, range(60)))
+    given = built(problem).xyz
+    given[30:] += 20
+    model = built(problem, start=Start(given, np.zeros((60, SLOTS), bool)))
+    assert model.details["flaws"] == ["the chain is broken after residue A 30"]
