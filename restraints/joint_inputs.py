@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from hhmodel.restraints.compiled import inner, kernel
+from hhmodel.restraints.compiled import inner, inner_sum, kernel
 from hhmodel.restraints.evidence import Evidence
 from hhmodel.restraints.joint_pairs import CA, CB, SLOTS, N, O, Sketch, distinct, squared_distances
 from hhmodel.restraints.vectors import Vector, cross, distance, dot, point, sub, unit
@@ -70,6 +70,20 @@ def nearest(pairs: np.ndarray, distances: np.ndarray, length: int) -> np.ndarray
     return found
 
 
+@inner_sum
+def _differences(a: np.ndarray, b: np.ndarray) -> tuple[np.float32, np.float32, np.float32]:
+    one, zero = np.float32(1), np.float32(0)
+    fine = middle = coarse = shared = np.float32(0.1)
+    for m in range(len(a)):
+        known = one if min(a[m], b[m]) > zero else zero
+        off = abs(a[m] - b[m]) * known
+        fine += min(off * np.float32(1 / 0.7), one)
+        middle += min(off * np.float32(1 / 2), one)
+        coarse += min(off * np.float32(1 / 6), one)
+        shared += known
+    return fine / shared, middle / shared, coarse / shared
+
+
 @kernel
 def disagreement(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
     """(L, 3, K, K') how far two structures differ around each residue, on scales of 0.7, 2 and 6 Å.
@@ -78,21 +92,11 @@ def disagreement(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
     """
     length, count, _ = distances.shape
     found = np.empty((length, 3, count, others.shape[1]), np.float32)
-    one, zero = np.float32(1), np.float32(0)
     for i in range(length):
         for k in range(count):
             for other in range(others.shape[1]):
-                fine = middle = coarse = shared = np.float32(0.1)
-                for m in range(distances.shape[2]):
-                    a, b = distances[i, k, m], others[i, other, m]
-                    known = one if min(a, b) > zero else zero
-                    off = abs(a - b) * known
-                    fine += min(off * np.float32(1 / 0.7), one)
-                    middle += min(off * np.float32(1 / 2), one)
-                    coarse += min(off * np.float32(1 / 6), one)
-                    shared += known
-                found[i, 0, k, other], found[i, 1, k, other] = fine / shared, middle / shared
-                found[i, 2, k, other] = coarse / shared
+                for scale, share in enumerate(_differences(distances[i, k], others[i, other])):
+                    found[i, scale, k, other] = share
     return found
 
 

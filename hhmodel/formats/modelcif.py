@@ -161,7 +161,8 @@ def _write_atoms(
     stream: io.StringIO, units: list[tuple[modelcif.AsymUnit, list[Residue]]], entities: list[modelcif.Entity]
 ) -> None:
     """The modelcif package would take a sixth of a whole build's time over these rows."""
-    quote, rows, symbols = cache(gemmi.cif.quote), [], set()
+    quote, symbols = cache(gemmi.cif.quote), set()
+    rows: list[str] = []
     for unit, residues in units:
         polymer = unit.entity.is_polymeric()
         chain = f"{quote(unit.id)} {entities.index(unit.entity) + 1} {quote(unit.strand_id)}"

@@ -38,7 +38,8 @@ def job(server):
 
 def test_the_example_gives_the_model_that_python_gives(server, job):
     local = hhmodel.build(EXAMPLE / "query.hhr", EXAMPLE / "templates")
-    assert atoms(server.http.get(f"jobs/{job}/model.pdb").text) == atoms(local.text())
+    served = atoms(server.http.get(f"jobs/{job}/model.pdb").text)
+    assert sum(a != b for a, b in zip(served, atoms(local.text()), strict=True)) == 0
     assert server.state(job)["report"]["templates"] == local.report["templates"]
     block = gemmi.cif.read_string(server.http.get(f"jobs/{job}/model.cif").text).sole_block()
     assert len(block.find_values("_atom_site.id")) == len(atoms(local.text()))

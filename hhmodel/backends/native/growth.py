@@ -61,7 +61,8 @@ def grow(
     near, far = (N, C) if step > 0 else (C, N)
     residues = np.arange(anchor, end + step, step)
     # The five atoms that each step places; -1 for those that do not exist
-    placed = SLOTS * residues[:, None] + [far, CB, SLOTS * step + near, SLOTS * step + CA, O + SLOTS * min(step, 0)]
+    slots = [far, CB, SLOTS * step + near, SLOTS * step + CA, O + SLOTS * min(step, 0)]
+    placed = np.add.outer(SLOTS * residues, slots)
     placed[spheres.types[residues] == GLY, 1] = -1
     placed[-1, [2, 3, 4] if closed or step < 0 else [2, 3]] = -1
     goal = xyz[SLOTS * end + np.array([near, CA, far])] if closed else np.full((3, 3), np.nan)

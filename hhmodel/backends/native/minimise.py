@@ -8,7 +8,7 @@ import numpy as np
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.contacts import Spheres
 from hhmodel.backends.native.energy import Terms
-from hhmodel.restraints.compiled import inner, kernel
+from hhmodel.restraints.compiled import inner, inner_sum, kernel
 from hhmodel.restraints.runtime import thread_count
 
 _HISTORY, _REFUSALS = 6, 3
@@ -139,7 +139,7 @@ def _move(xyz: np.ndarray, atoms: np.ndarray, direction: np.ndarray, length: flo
     return furthest**0.5
 
 
-@inner
+@inner_sum
 def _dot(u: np.ndarray, v: np.ndarray) -> float:
     total = 0.0
     for n in range(len(u)):
