@@ -111,8 +111,8 @@ def fit(
     while spent < seconds or not steps:
         for _ in range(CASES_PER_STEP):
             order = order or rng.permutation(len(train)).tolist()
-            example, stranger = train[order.pop()], train[int(rng.integers(len(train)))]
-            parts = losses(network, make_case(varied_problem(example, stranger, rng), example.native, rng), device)
+            example, strangers = train[order.pop()], [train[row] for row in rng.integers(len(train), size=2).tolist()]
+            parts = losses(network, make_case(varied_problem(example, strangers, rng), example.native, rng), device)
             total = torch.stack([LOSS_WEIGHTS[name] * value for name, value in parts.items()]).sum()
             (total * math.sqrt(len(example.native) / _TYPICAL_LENGTH) / CASES_PER_STEP).backward()
         steps += 1

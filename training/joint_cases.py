@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hhmodel.chemistry import CA, SLOTS
-from hhmodel.formats.rows import hit_from_rows
+from hhmodel.formats.rows import hit_from_rows, merge_rows
 from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.records import Problem, Query, Template
 from hhmodel.restraints import joint_inputs
@@ -14,6 +14,7 @@ from hhmodel.templates.equivalence import own_slots
 from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.selection import weigh
 from hhmodel.training.examples import Example, without_posteriors
+from hhmodel.training.families import sequence_partner
 
 Case = tuple[dict[str, np.ndarray], dict[str, np.ndarray]]  # inputs and answers
 PAIRS_PER_RESIDUE = 5  # residue pairs that one case keeps: the trunk is the larger cost, and neighbours say the same
@@ -30,7 +31,7 @@ def usual_problem(example: Example, limit: int = 24) -> Problem:
     return as_problem(example, kept[:limit], example.query)
 
 
-def varied_problem(example: Example, stranger: Example, rng: np.random.Generator) -> Problem:
+def varied_problem(example: Example, strangers: list[Example], rng: np.random.Generator) -> Problem:
     """Fewer templates, missing annotations, a bare alignment, or a template that has nothing to do with the query."""
     query = example.query
     templates = [t for k, t in enumerate(example.templates) if k == 0 or not t.hit.probability < rng.random() ** 2 / 2]
@@ -43,26 +44,25 @@ def varied_problem(example: Example, stranger: Example, rng: np.random.Generator
     else:
         templates = [t for t in templates if rng.random() < 0.92][: rng.integers(8, 29)] or templates
 
-    style = rng.random()
-    bare = style < 0.1
-    if style < 0.25:
+    bare = rng.random() < (0.3 if mode < 0.45 else 0.05)  # people align few templates by hand
+    if bare or rng.random() < 0.15:
         templates = [without_posteriors(template, query, scores=not bare) for template in templates]
     if bare:
         query = replace(query, consensus="", ss_pred="")
-    if rng.random() < (0.4 if bare else 0.03):
-        templates += [_misfit(query, template, rng) for template in stranger.templates[: rng.integers(1, 3)]]
+    if rng.random() < (0.5 if bare else 0.02):
+        templates += [_misfit(query, stranger.templates[0]) for stranger in strangers[: rng.integers(1, 3)]]
     if rng.random() < 0.15:
         templates = [_stripped(template, rng) for template in templates]
     return as_problem(example, templates, query, with_profile=not bare and rng.random() < 0.9)
 
 
-def _misfit(query: Query, template: Template, rng: np.random.Generator) -> Template:
-    """The template, aligned to a query that it is no relative of."""
-    length, sequence = len(query.sequence), template.chain.sequence
-    first = int(rng.integers(length // 2))
-    row = ("-" * first + sequence[:length]).ljust(length, "-")[:length]
-    position = np.where([letter != "-" for letter in row], np.arange(length) - first, -1)
-    return replace(template, hit=hit_from_rows(0, "misfit", query.sequence, row), position=position)
+def _misfit(query: Query, template: Template) -> Template:
+    """The template, aligned by sequence to a query that it is no relative of. That makes it look like a remote one."""
+    position = sequence_partner(query.sequence, template.chain.sequence)
+    if not (position >= 0).any():
+        position[0] = 0
+    rows = merge_rows(query.sequence, [(template.chain.sequence, position)])
+    return replace(template, hit=hit_from_rows(0, "misfit", *rows), position=position)
 
 
 def _stripped(template: Template, rng: np.random.Generator) -> Template:
