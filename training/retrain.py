@@ -1,6 +1,6 @@
 """Make every table and network that ships again, from the benchmark's training searches and libraries.
 
-    python -m hhmodel.training.retrain BENCH [--minutes 70] [--report DIR]
+    python -m hhmodel.training.retrain BENCH [--minutes 78] [--report DIR]
 
 It rewrites the files in data/tables and data/networks. Run again after an interruption, it repeats the quick steps
 and takes up the joint network where it stopped.
@@ -46,7 +46,7 @@ def retrain(bench: Path, minutes: float, report_folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bench", type=Path, help="the folder that holds the unpacked sets, full/ and dense/")
-    parser.add_argument("--minutes", type=float, default=70, help="time to spend on the joint network")
+    parser.add_argument("--minutes", type=float, default=78, help="time to spend on the joint network")
     parser.add_argument("--report", type=Path, default=Path("build/training"), help="where the plots go")
     given = parser.parse_args()
     retrain(given.bench, given.minutes, given.report)
