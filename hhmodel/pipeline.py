@@ -25,6 +25,7 @@ from hhmodel.output import Destination, Rendered, check_free, destination, finge
 from hhmodel.records import Candidates, Model, Problem
 from hhmodel.report import make_report, remarks
 from hhmodel.restraints.confidence import confidence
+from hhmodel.restraints.runtime import thread_count
 from hhmodel.search import is_searchable, search
 
 
@@ -102,7 +103,7 @@ def read(path: Path, options: Options, search_file: Path | None, stages: Stages)
             return read_candidates(path, options), None
     with TemporaryDirectory(prefix="hhmodel-") as folder:
         with stages("searching"):
-            hhr, query = search(path, options, Path(folder), _threads())
+            hhr, query = search(path, options, Path(folder), thread_count())
         text = read_text(hhr)
         if search_file:
             write_atomically(search_file, text)
@@ -159,7 +160,7 @@ def build_models(problem: Problem, guide: Guide, options: Options, **how: Any) -
         return replace(model, details={"seed": seed, **model.details})
 
     seeds = range(options.seed, options.seed + options.models)
-    threads = min(options.models, _threads())
+    threads = min(options.models, thread_count())
     if threads == 1:
         return [seeded(seed) for seed in seeds]
     with ThreadPoolExecutor(threads) as pool:
@@ -171,11 +172,6 @@ def rank(models: list[Model], guide: Guide) -> tuple[Model, ...]:
     scores = [confidence(guide.prediction, model.xyz[:, CA]) for model in models]
     order = np.argsort([-score.mean() for score in scores], kind="stable")
     return tuple(replace(models[index], confidence=scores[index]) for index in order)
-
-
-def _threads() -> int:
-    """All the cores that this process may use, unless NUMBA_NUM_THREADS says otherwise, as it does in a worker."""
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 class _CompileNotice(numba.core.event.Listener):

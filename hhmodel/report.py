@@ -44,7 +44,7 @@ def make_report(
         },
         "unreliable": bool(doubts),
         "warnings": doubts,
-        "notes": [*candidates.notes, *(f"In the best model, {flaw}." for flaw in models[0].details.get("flaws", ()))],
+        "notes": [*candidates.notes, *flaw_notes(models[:1], "the best model")],
         "coverage": covered.mean(),
         "unreliable_stretches": _stretches(query, _long_gaps(query, _covered(probable or problem.templates))),
         "templates": [
@@ -57,6 +57,10 @@ def make_report(
         "timings": seconds | {"total": sum(seconds.values())},
     }
     return plain(report)
+
+
+def flaw_notes(models: Sequence[Model], called: str) -> list[str]:
+    return [f"In {called}, {flaw}." for model in models for flaw in model.details.get("flaws", ())]
 
 
 def remarks(report: dict[str, Any]) -> list[str]:

@@ -1,5 +1,6 @@
 """Predict with the joint network."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 from hhmodel.restraints import joint_inputs, joint_pairs
 from hhmodel.restraints.evidence import Evidence
 from hhmodel.restraints.joint_pairs import SLOTS, Sketch
-from hhmodel.restraints.runtime import run_network
+from hhmodel.restraints.runtime import run_network, thread_count
 from hhmodel.restraints.terms import Mixtures
 
 _BLOCK = 3072  # atom pairs
@@ -52,10 +53,14 @@ def predict(evidence: Evidence, networks: Path | None = None, atoms: np.ndarray 
     out = run_network(networks, "joint", **inputs)
     asked, mixtures = np.sort(atoms[rows], axis=1), np.empty((5, len(rows)), np.float32)
     order = np.argsort(asked[:, 0] // SLOTS, kind="stable")  # a block holds all atom pairs of its residue pairs
-    for first in range(0, len(order), _BLOCK):
+
+    def run_block(first: int) -> None:
         block = order[first : first + _BLOCK]
         pairs = joint_inputs.pair_inputs(evidence, sketched, asked[block])
         mixtures[:, block] = run_network(networks, "joint_pairs", **out, **pairs)["mixtures"].T
+
+    with ThreadPoolExecutor(thread_count()) as pool:
+        list((pool.map if thread_count() > 1 else map)(run_block, range(0, len(order), _BLOCK)))
     return Prediction(
         mixtures=Mixtures(atoms, rows, np.ones(len(rows), np.float32), *mixtures),
         trust=out["trust"].T + inputs["absent"].T,

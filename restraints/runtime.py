@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numba
 import numpy as np
 import onnxruntime
 
@@ -35,8 +36,8 @@ def read_manifest(folder: Path) -> dict[str, Any]:
 
 
 def thread_count() -> int:
-    """The cores that this process may use, or fewer if OMP_NUM_THREADS says so."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, or fewer if NUMBA_NUM_THREADS or OMP_NUM_THREADS says so."""
+    cores: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     asked = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(asked) or cores) if asked.isdecimal() else cores
 
@@ -46,8 +47,7 @@ def _session(path: Path, changed: int) -> onnxruntime.InferenceSession:
     """`changed` is part of the key, so that a retrained network is read again."""
     read_manifest(path.parent)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.intra_op_num_threads = 1  # its rounding depends on its threads; callers share out fixed blocks instead
     options.enable_mem_pattern = False  # no two inputs have the same shape, so its plans would only pile up
     options.log_severity_level = 3
     try:

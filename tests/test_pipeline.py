@@ -1,3 +1,4 @@
+import filecmp
 import json
 import re
 from dataclasses import replace
@@ -76,3 +77,10 @@ def test_a_search_is_kept_even_if_no_model_comes_of_it(database, tmp_path):
     with pytest.raises(hhmodel.HHModelError, match="template"):
         hhmodel.build(tmp_path / "mine.fasta", templates=tmp_path, output=tmp_path / "out", db=database)
     assert "1ez4_A" in (tmp_path / "out" / "mine.hhr").read_text()
+
+
+def test_the_model_does_not_depend_on_the_number_of_threads(command, tmp_path):
+    for jobs in (1, 2):
+        arguments = [EXAMPLE / "query.hhr", "-t", EXAMPLE / "templates", "-o", tmp_path / f"{jobs}.pdb"]
+        assert command("build", *arguments, "--jobs", jobs).returncode == 0
+    assert filecmp.cmp(tmp_path / "1.pdb", tmp_path / "2.pdb", shallow=False)

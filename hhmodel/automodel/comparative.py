@@ -26,7 +26,7 @@ from hhmodel.formats.rsr import Restraint, restraints_text
 from hhmodel.guide import Guide, make_guide
 from hhmodel.options import MAX_MODELS, make_options
 from hhmodel.records import Candidates, Model, Problem
-from hhmodel.report import make_report
+from hhmodel.report import flaw_notes, make_report
 
 ALIGNMENT = Names("aln")  # what hooks are handed; any use of it fails by name
 _LAST_MODEL = 9999  # file names have four digits for it
@@ -311,6 +311,8 @@ class AutoModel(settings.Settings):
         if self.final_malign3d:
             fitted = starts.on_first_template(model, self._problem)
             self._write(fitted, Path(name).with_stem(Path(name).stem + "_fit"), self.output_model_format)
+        for note in flaw_notes([model], name):
+            say(note)
         assert model.confidence is not None
         output = Output(name=name, failure=None, molpdf=model.energy, confidence=float(model.confidence.mean()))
         output |= numbers | {"pdfterms": Values(0.0)}
