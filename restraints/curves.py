@@ -9,7 +9,7 @@ from hhmodel.restraints.mixtures import log_odds, wells
 from hhmodel.restraints.terms import Curves, Mixtures
 
 TAIL = 0.02  # RT: how far the energy may still be from its plateau at the first and last knot
-NEAREST, FARTHEST = 0.5, 80.0  # Å: curves are flat outside this range, even if a very broad well is not
+NEAREST, FARTHEST = 0.5, 400.0  # Å: curves are flat outside this range, even if a very broad well is not
 MIN_KNOTS, MAX_KNOTS = 4, 1000
 DECIMALS = 4  # first knots and steps are as MODELLER's files print them
 

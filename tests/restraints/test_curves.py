@@ -35,7 +35,7 @@ def test_odds_are_the_mixture_over_its_background():
 def test_splines_follow_the_exact_energy_into_the_tails(most_terms):
     mixtures = random_mixtures(most_terms, 300, most_terms)
     curves = tabulate(mixtures)
-    d = np.geomspace(1, 60, 1500)
+    d = np.geomspace(1, 150, 1500)
     exact = np.array([exact_energy(mixtures, np.full(300, x)) for x in d]).T
     cuts = curves.offsets[1:-1]
     for knots, values, energy in zip(

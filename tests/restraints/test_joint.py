@@ -1,4 +1,6 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -127,3 +129,21 @@ def test_confidence_follows_true_lddt_and_notices_damage(prediction, problem, tr
     assert abs(predicted.mean() - lddt.mean()) < 6
     ca[100:110] += 3
     assert (confidence(prediction, ca) < predicted - 15)[100:110].all()
+
+
+def column_means(problem):
+    evidence = with_templates(problem, sorted(problem.templates, key=lambda template: template.hit.number))
+    sketched, neighbours, _ = prepare(evidence)
+    inputs = joint_inputs.residue_inputs(evidence, sketched, neighbours)
+    atoms = SLOTS * np.c_[np.arange(300), np.arange(9, 309)] + [0, 3]
+    inputs |= joint_inputs.pair_inputs(evidence, sketched, atoms)
+    wide = ("query", "templates", "edges", "directions")
+    return {name: np.mean(x.reshape(-1, x.shape[-1] if name in wide else 1), 0, float) for name, x in inputs.items()}
+
+
+def test_inputs_are_those_that_networks_of_format_1_were_trained_on(problem):
+    """Users' stored networks depend on them. To change one, add a format and keep computing these for the old."""
+    recorded = json.loads(Path(__file__).with_name("format_1_inputs.json").read_text())
+    found = column_means(problem)
+    for name, means in recorded.items():
+        np.testing.assert_allclose(found[name], means, rtol=2e-3, atol=2e-3, err_msg=name)

@@ -66,6 +66,6 @@ def test_a_damaged_or_newer_folder_is_refused(tmp_path, file, content, message):
 
 @pytest.mark.parametrize(("asked", "threads"), [("", 3), ("2", 2), ("64", 3), ("0", 3), ("many", 3)])
 def test_threads_follow_the_allowed_cores(monkeypatch, asked, threads):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 4, 5}, raising=False)
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 3)
     monkeypatch.setenv("OMP_NUM_THREADS", asked)
     assert thread_count() == threads
