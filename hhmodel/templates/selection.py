@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,8 @@ CONTENDERS = 6  # files read to find the best template, where many hits are abou
 MAX_TEMPLATES = 200  # that a user may ask for at once
 # The paper's baseline: how many templates, how near the best predicted TM-score, how like the first and each other
 SIMPLE_LIMIT, SIMPLE_SHARE, SIMPLE_TO_FIRST, SIMPLE_MUTUAL = 10, 0.9, 0.7, 0.8
+# An odd one out: TM-score to every other, that of two rivals, residues shared with each, and what it keeps of its trust
+ODD_TM, AGREEING_TM, ODD_SHARED, ODD_RELIABILITY = 0.3, 0.5, 30, 0.2
 
 
 class Loader:
@@ -78,6 +81,7 @@ def make_problem(
     # A ligand's place is known only in the frame of its own template.
     carriers = {ligand.template for ligand in candidates.ligands} - {template.hit.name for template in templates}
     templates = (*templates, *loader.all([hit for hit in candidates.hits if hit.name in carriers]))
+    templates = _doubt_odd_ones(templates)
     return Problem(
         query=query,
         templates=templates,
@@ -87,6 +91,26 @@ def make_problem(
         skipped=tuple(sorted(loader.skipped.values(), key=lambda skipped: skipped.number)),
         profile_hits=candidates.profile_hits,
     )
+
+
+def _doubt_odd_ones(templates: tuple[Template, ...]) -> tuple[Template, ...]:
+    """Lower the reliability of a template that is like no other, where two others agree on the same residues.
+
+    A bare alignment carries no probability, and an unrelated sequence aligns about as well as a remote homologue.
+    """
+    if len(templates) < 3 or not any(math.isnan(template.hit.probability) for template in templates):
+        return templates
+    tm, shared = mutual_tm(templates)
+    np.fill_diagonal(tm, 0)
+    rivals = shared >= np.maximum(shared.diagonal()[:, None] / 2, ODD_SHARED)
+    checked = []
+    for template, likeness, others in zip(templates, tm, rivals, strict=True):
+        hit = template.hit
+        outvoted = likeness.max() < ODD_TM and (tm[others][:, others] > AGREEING_TM).any()
+        if outvoted and math.isnan(hit.probability):
+            template = replace(template, hit=replace(hit, reliability=ODD_RELIABILITY * hit.reliability))
+        checked.append(template)
+    return tuple(checked)
 
 
 def _why_none(query: Query, skipped: list[Skipped]) -> str:

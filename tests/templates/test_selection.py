@@ -127,3 +127,17 @@ def test_predicted_tm_is_near_the_truth_whatever_is_missing(candidates, missing)
         templates = [without_posteriors(each, query, scores=missing == "posteriors") for each in templates]
     true = [tm_fit(trace(each), native, len(native), True)[0] for each in templates]
     assert predicted_tm(query, templates)[0] == pytest.approx(true, abs=0.1)
+
+
+@pytest.mark.parametrize("good", [1, 2])
+def test_a_template_that_two_others_outvote_is_doubted(good):
+    options = Options(templates=(EXAMPLE / "templates",))
+    candidates = read_candidates(EXAMPLE / "query.hhr", options)
+    given = [without_posteriors(candidates.load(hit), candidates.query, False) for hit in candidates.hits[: good + 1]]
+    given[-1] = replace(given[-1], chain=replace(given[-1].chain, xyz=np.roll(given[-1].chain.xyz, 70, axis=0)))
+    by_number = {template.hit.number: template for template in given}
+    hits = tuple(template.hit for template in given)
+    offered = replace(candidates, hits=hits, load=lambda hit: by_number[hit.number], user_chosen=True)
+    chosen = sorted(choose(offered, options).templates, key=lambda template: template.hit.number)
+    kept = [after.hit.reliability.sum() / before.reliability.sum() for before, after in zip(hits, chosen, strict=True)]
+    assert kept == pytest.approx([1, 1, 0.2] if good == 2 else [1, 1])
