@@ -30,6 +30,9 @@ def parse_structure(path: Path, chain_id: str | None = None) -> tuple[gemmi.Stru
         content = read_bytes(path, MAX_STRUCTURE_BYTES).removeprefix(b"\xef\xbb\xbf")
     except InputError as error:
         raise TemplateError(str(error).replace(str(path), path.name)) from None
+    if (place := content.find(b"\x1b")) >= 0 and content[place + 1 : place + 2] == b"[":  # gemmi would skip such lines
+        line = content.count(b"\n", 0, place) + 1
+        raise TemplateError(f"{path.name}, line {line}: holds a terminal's colour codes; save it without them")
     with parsing(path):
         parsed, predicted = _parse_mmcif(content, chain_id) if _MMCIF.match(content, 0, 2**16) else _parse_pdb(content)
         if not len(parsed) or not parsed[0].count_atom_sites():

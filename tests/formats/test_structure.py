@@ -149,3 +149,11 @@ def test_any_edit_gives_a_chain_or_a_clear_error(tmp_path_factory, convert, edit
         return
     assert structure.chain_ids() and structure.label(0)
     assert structure.polymer.sequence.isalpha() and np.isfinite(structure.polymer.xyz[:, CA]).all()
+
+
+def test_a_line_in_colour_codes_is_refused_rather_than_skipped(tmp_path):
+    lines = gzip.decompress((EXAMPLE / "native.pdb.gz").read_bytes()).splitlines()
+    lines[40] = b"\x1b[31m" + lines[40] + b"\x1b[0m"
+    (tmp_path / "red.pdb").write_bytes(b"\n".join(lines))
+    with pytest.raises(TemplateError, match="line 41: holds a terminal's colour codes"):
+        read_chain(tmp_path / "red.pdb")
