@@ -36,6 +36,7 @@ _HANGS_FROM = [
     for name, atoms in _RESIDUES.items()
 ]
 ATOM_NAMES = tuple(tuple(atoms) for atoms in _HANGS_FROM)
+SG = ATOM_NAMES[CYS].index("SG")
 HAS_ATOM = np.array([[slot < len(names) for slot in range(SLOTS)] for names in ATOM_NAMES])  # (20, 14)
 # (20, 14) slot of the bonded atom that is nearer to N; 0 in unused slots
 PARENT = np.array(

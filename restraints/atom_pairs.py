@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhmodel.restraints.evidence import Evidence
+from hhmodel.restraints.evidence import CA, CB, SLOTS, Evidence, N, O
 from hhmodel.restraints.joint_pairs import distinct
 from hhmodel.restraints.neighbours import close_pairs
 
@@ -12,8 +12,6 @@ KINDS = ("ca_ca", "n_o", "sc_mc", "sc_sc")
 CA_CA, N_O, SC_MC, SC_SC = range(4)
 CUTOFF = np.array([15.0, 11.0, 5.5, 5.0])  # Å: a pair is restrained if one template has it this close
 REACH = np.array([28.0, 19.0, 11.0, 10.0], np.float32)  # Å: a template that has it farther apart says nothing
-
-_SLOTS, _N, _CA, _O, _CB = 14, 0, 1, 3, 4
 
 
 @dataclass(frozen=True)
@@ -29,9 +27,9 @@ class Terms:
 
 def pair_kinds(atoms: np.ndarray) -> np.ndarray:
     """Index into KINDS of each pair (P, 2). CB is side chain; main-chain pairs other than CA-CA count as N-O."""
-    a, b = (atoms % _SLOTS).T
-    side_chains = (a >= _CB).astype(np.int64) + (b >= _CB)
-    return np.where((a == _CA) & (b == _CA), CA_CA, N_O + side_chains)
+    a, b = (atoms % SLOTS).T
+    side_chains = (a >= CB).astype(np.int64) + (b >= CB)
+    return np.where((a == CA) & (b == CA), CA_CA, N_O + side_chains)
 
 
 def aligned_atoms(evidence: Evidence) -> np.ndarray:
@@ -42,19 +40,19 @@ def aligned_atoms(evidence: Evidence) -> np.ndarray:
 
 def choose_pairs(evidence: Evidence, cutoffs: np.ndarray = CUTOFF) -> np.ndarray:
     """Atom pairs (P, 2), sorted: SC-MC one or two residues apart, the other kinds at least two."""
-    count = len(evidence.types) * _SLOTS
-    residue, slot = np.divmod(np.arange(count), _SLOTS)
+    count = len(evidence.types) * SLOTS
+    residue, slot = np.divmod(np.arange(count), SLOTS)
     place = residue + 3 * evidence.chain[residue]  # along the sequence; no two chains are neighbours
     keys = []
     for xyz in aligned_atoms(evidence):
         present = ~np.isnan(xyz[:, 0])
-        for kind, members in ((CA_CA, slot == _CA), (N_O, (slot == _N) | (slot == _O)), (SC_SC, slot >= _CB)):
+        for kind, members in ((CA_CA, slot == CA), (N_O, (slot == N) | (slot == O)), (SC_SC, slot >= CB)):
             index = np.flatnonzero(members & present)
             a, b = index[close_pairs(xyz[index], cutoffs[kind]).T]
             wanted = place[b] - place[a] >= 2
             keys.append((a * count + b)[wanted & (slot[a] != slot[b]) if kind == N_O else wanted])
-        side = np.flatnonzero((slot >= _CB) & present)[:, None]
-        main = side - slot[side] + (_SLOTS * np.array([[-2], [-1], [1], [2]]) + np.arange(_CB)).ravel()
+        side = np.flatnonzero((slot >= CB) & present)[:, None]
+        main = side - slot[side] + (SLOTS * np.array([[-2], [-1], [1], [2]]) + np.arange(CB)).ravel()
         inside = main.clip(0, count - 1)
         near = (inside == main) & (abs(place[inside] - place[side]) <= 2)
         near &= _lengths(xyz[inside] - xyz[side]) < cutoffs[SC_MC]
@@ -77,7 +75,7 @@ def template_terms(evidence: Evidence, atoms: np.ndarray) -> Terms:
     distances = np.ascontiguousarray(pair_distances(aligned_atoms(evidence), atoms).T)
     flat = np.flatnonzero((distances < REACH[kinds, None]) & (distances > 0.5))
     pair, template = np.divmod(flat, len(evidence.xyz))
-    i, j = (template * len(evidence.types) + (column // _SLOTS)[pair] for column in atoms.T)
+    i, j = (template * len(evidence.types) + (column // SLOTS)[pair] for column in atoms.T)
     diagonal = (evidence.position - np.arange(len(evidence.types))).ravel()
     p_i, p_j = evidence.reliability.take(i), evidence.reliability.take(j)
     # Residues on one diagonal are right or wrong together.

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from hhmodel.restraints.compiled import inner, kernel
+from hhmodel.restraints.evidence import CA, SLOTS
 from hhmodel.restraints.joint import Prediction
-from hhmodel.restraints.joint_pairs import CA, SLOTS
 
 RADIUS = 15.0  # Å: lDDT scores the pairs that are this close in the true structure
 THRESHOLDS = (0.5, 1.0, 2.0, 4.0)  # Å

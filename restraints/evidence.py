@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+SLOTS = 14
+N, CA, C, O, CB = range(5)  # noqa: E741
+
 
 @dataclass(frozen=True)
 class Evidence:

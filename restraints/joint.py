@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from hhmodel.restraints import joint_inputs, joint_pairs
-from hhmodel.restraints.evidence import Evidence
-from hhmodel.restraints.joint_pairs import SLOTS, Sketch
+from hhmodel.restraints.evidence import SLOTS, Evidence
+from hhmodel.restraints.joint_pairs import Sketch
 from hhmodel.restraints.runtime import run_network, thread_count
 from hhmodel.restraints.terms import Mixtures
 

@@ -8,14 +8,14 @@ import math
 import numpy as np
 
 from hhmodel.restraints.compiled import inner, inner_sum, kernel
-from hhmodel.restraints.evidence import Evidence
-from hhmodel.restraints.joint_pairs import CA, CB, SLOTS, N, O, Sketch, distinct, squared_distances
+from hhmodel.restraints.evidence import CA, CB, SLOTS, C, Evidence, N, O
+from hhmodel.restraints.joint_pairs import Sketch, distinct, squared_distances
 from hhmodel.restraints.vectors import Vector, cross, distance, dot, point, sub, unit
 
 NEIGHBOURS = 20
 CHI_BINS = 6  # per turn, or per half turn of a symmetric group
 ABSENT = -30.0  # added to the attention logit of a template that lacks the atoms
-_GLYCINE, _C = 5, 2
+_GLYCINE = 5
 _OTHER_CHAIN = 200  # the separation in sequence that stands for it
 # (20, 4) χ angles whose period is half a turn: Asp χ2, Glu χ3, Phe and Tyr χ2
 HALF_TURN = np.zeros((20, 4), bool)
@@ -111,7 +111,7 @@ def neighbour_distances(by_atom: np.ndarray, neighbours: np.ndarray) -> np.ndarr
 def _frame(atoms: np.ndarray, residue: int) -> tuple[Vector, Vector, Vector]:
     """A residue's own axes. They are NaN without N and C, and zero on a sketched residue."""
     origin = point(atoms, SLOTS * residue + CA)
-    x = unit(sub(point(atoms, SLOTS * residue + _C), origin))
+    x = unit(sub(point(atoms, SLOTS * residue + C), origin))
     z = unit(cross(x, sub(point(atoms, SLOTS * residue + N), origin)))
     return x, cross(z, x), z
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hhmodel.restraints.compiled import kernel
-from hhmodel.restraints.evidence import Evidence
+from hhmodel.restraints.evidence import CA, CB, SLOTS, Evidence, N, O
 from hhmodel.restraints.neighbours import close_pairs, grid_pairs
 from hhmodel.restraints.vectors import add, distance, point, put, sub, times, unit
 
-SLOTS, N, CA, O, CB = 14, 0, 1, 3, 4  # noqa: E741
 CA_CUTOFF, CB_CUTOFF, N_O_CUTOFF, SIDE_CHAIN_CUTOFF = 15.5, 11.5, 7.5, 5.5  # Å; the first three between CA atoms
 _NEAR_IN_SEQUENCE = (1, 2, 3, 4, 5, 6)
 _FAR_IN_SEQUENCE = (

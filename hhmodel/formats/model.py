@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from hhmodel import __version__
-from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, CB, RESIDUE_NAMES, C, O, residue_types
+from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, CB, RESIDUE_NAMES, SG, C, O, residue_types
 from hhmodel.errors import printable
 from hhmodel.records import Model, Problem
 
 _NAME_OF = dict(zip(AMINO_ACIDS, RESIDUE_NAMES, strict=True)) | {"U": "SEC", "O": "PYL", "B": "ASX", "Z": "GLX"}
-_SG = ATOM_NAMES[AMINO_ACIDS.index("C")].index("SG")
 _CARBOXYLATE, _CARBON_SELENIUM = 1.25, 1.96  # bond lengths, Å
 
 
@@ -36,8 +35,8 @@ def chain_residues(model: Model, chain: int) -> tuple[list[Residue], list[Residu
         letter, names, xyz = query.sequence[i], ATOM_NAMES[types[i]], model.xyz[i].tolist()
         elements = [name[0] for name in names]
         if letter == "U":
-            names, elements[_SG] = (*names[:_SG], "SE"), "Se"
-            xyz[_SG] = _along(model.xyz[i, CB], model.xyz[i, _SG] - model.xyz[i, CB], _CARBON_SELENIUM)
+            names, elements[SG] = (*names[:SG], "SE"), "Se"
+            xyz[SG] = _along(model.xyz[i, CB], model.xyz[i, SG] - model.xyz[i, CB], _CARBON_SELENIUM)
         if i == members[-1]:
             carbon = model.xyz[i, C]
             away = sum((carbon - atom) / np.linalg.norm(carbon - atom) for atom in model.xyz[i, [CA, O]])
@@ -108,7 +107,7 @@ def _disulfide_records(model: Model) -> list[str]:
             f"{_NAME_OF[query.sequence[i]]}{query.chain_ids[query.chain[i]]:>2} {_hybrid36(query.numbers[i], 4)}"
             for i in pair
         )
-        length = np.linalg.norm(model.xyz[pair[0], _SG] - model.xyz[pair[1], _SG])
+        length = np.linalg.norm(model.xyz[pair[0], SG] - model.xyz[pair[1], SG])
         lines.append(f"SSBOND {serial % 1000:3d} {first}    {second}{'1555':>30}{'1555':>7}{length:6.2f}")
     return lines
 

@@ -9,6 +9,7 @@ from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, unit
 
 LONGEST_PEPTIDE_BOND = 2.0  # Å; residues further apart are not joined
+CB_NORMAL, CB_TO_N, CB_TO_C = 0.583, -0.568, -0.541  # CA to CB, in terms of CA to N, CA to C and their cross product
 
 
 @inner
@@ -70,4 +71,4 @@ def ideal_cb(xyz: np.ndarray) -> np.ndarray:
     """(..., 3) place of CB on the N, CA and C of (..., slots, 3) residues, glycine included."""
     to_n, to_c = xyz[..., N, :] - xyz[..., CA, :], xyz[..., C, :] - xyz[..., CA, :]
     normal = to_n[..., [1, 2, 0]] * to_c[..., [2, 0, 1]] - to_n[..., [2, 0, 1]] * to_c[..., [1, 2, 0]]
-    return xyz[..., CA, :] + 0.583 * normal - 0.568 * to_n - 0.541 * to_c
+    return xyz[..., CA, :] + CB_NORMAL * normal + CB_TO_N * to_n + CB_TO_C * to_c

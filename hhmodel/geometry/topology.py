@@ -6,7 +6,7 @@ finds the near ones in logarithmic time.
 
 import numpy as np
 
-from hhmodel.chemistry import ATOM_NAMES, CYS, HAS_ATOM, PARENT, RESIDUE_NAMES, RING_BONDS, SLOTS, C, N
+from hhmodel.chemistry import ATOM_NAMES, CYS, HAS_ATOM, PARENT, RESIDUE_NAMES, RING_BONDS, SG, SLOTS, C, N
 from hhmodel.restraints.compiled import inner, kernel
 
 _RINGS = {  # each in order around the ring
@@ -16,7 +16,6 @@ _RINGS = {  # each in order around the ring
     "TRP": ["CG CD1 NE1 CE2 CD2", "CD2 CE2 CZ2 CH2 CZ3 CE3"],
     "PRO": ["N CA CB CG CD"],
 }
-_SG = ATOM_NAMES[CYS].index("SG")
 _LONGEST_DISULFIDE = 2.5  # Å
 
 
@@ -189,7 +188,7 @@ def threaded_rings(xyz: np.ndarray, types: np.ndarray, chain: np.ndarray) -> np.
         return (table[types] + base[:, None, None])[table[types, :, 0] >= 0]
 
     linked = base[:-1][chain[:-1] == chain[1:]]
-    sulfur = base[types == CYS] + _SG
+    sulfur = base[types == CYS] + SG
     bridged = np.triu(np.linalg.norm(points[sulfur, None] - points[sulfur], axis=2) < _LONGEST_DISULFIDE, 1)
     bonds = np.vstack([flat(_BONDS), np.column_stack([linked + C, linked + SLOTS + N]), sulfur[np.argwhere(bridged)]])
     bonds, triangles = bonds[present[bonds].all(1)], flat(_TRIANGLES)

@@ -115,7 +115,7 @@ def _first_backbone(job: Job, system: System, grower: Grower, start: Start | Non
             residues[start.rebuild & np.isfinite(job.firmness)] = np.nan
     else:
         usable = job.firmness >= min(UNUSABLE + 0.04 * attempt, np.median(job.firmness[evidence.aligned.any(0)]))
-        residues[:], _, group = starting_backbone(evidence, job.guide.prediction.trust, usable)
+        residues[:], group = starting_backbone(evidence, job.guide.prediction.trust, usable)
         place_groups(grower, xyz, group, job.rng)
     given = xyz.copy()
     xyz[system.pegs] = trace = residues[:, CA].copy()

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hhmodel.backends.native.stereochemistry import SG
-from hhmodel.chemistry import CA, CB, CYS
+from hhmodel.chemistry import CA, CB, CYS, SG
 from hhmodel.guide import Guide
 from hhmodel.restraints.neighbours import close_pairs
 

@@ -14,7 +14,7 @@ from hhmodel.backends.native.contacts import contact_distance
 from hhmodel.backends.native.energy import Terms, spring_at
 from hhmodel.backends.native.minimise import Field
 from hhmodel.chemistry import CA, CB, GLY, SLOTS, C, N, O
-from hhmodel.geometry.angles import place
+from hhmodel.geometry.angles import CB_NORMAL, CB_TO_C, CB_TO_N, place
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import add, cross, distance, dot, point, put, sub, unit
 
@@ -169,7 +169,7 @@ def _search(
                 carbon, left, right = (next_a, b, next_ca) if back else (b, ca, next_a)
                 oxygen = add(carbon, unit(add(unit(sub(carbon, left)), unit(sub(carbon, right)), 1.0)), 1.231)
                 to_n, to_c = (sub(b, ca), sub(a, ca)) if back else (sub(a, ca), sub(b, ca))
-                cb = add(add(add(ca, cross(to_n, to_c), 0.583), to_n, -0.568), to_c, -0.541)
+                cb = add(add(add(ca, cross(to_n, to_c), CB_NORMAL), to_n, CB_TO_N), to_c, CB_TO_C)
                 score, row = totals[parent] + costs[t, sample], (t * samples + sample) * 5
                 if closed and i == end:
                     score += _CLOSURE * distance(b, point(goal, 2)) ** 2

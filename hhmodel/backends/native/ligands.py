@@ -64,15 +64,13 @@ def find_sites(problem: Problem, evidence: Evidence) -> Sites:
 def place_ligands(problem: Problem, evidence: Evidence, ca: np.ndarray) -> np.ndarray:
     """(n, 3) the ligands' atoms, each carried along with the template residues nearest to it."""
     placed = [np.zeros((0, 3))]
-    for ligand, k in zip(problem.ligands, _sources(problem), strict=True):
-        shared = evidence.aligned[k] & ~np.isnan(ca[:, 0])
+    in_model = evidence.aligned & ~np.isnan(ca[:, 0])
+    has_frame = in_model.sum(1) >= 3
+    for ligand, source in zip(problem.ligands, _sources(problem), strict=True):
+        # A template that only lends its ligand lies in the frame of the first one that has residues.
+        k = source if has_frame[source] else has_frame.argmax()
+        shared = in_model[k]
         theirs = evidence.xyz[k, shared, CA].astype(float)
-        if (
-            len(theirs) < 3
-        ):  # a template that only lends its ligand lies in the frame of the first one that has residues
-            k = ((evidence.aligned & ~np.isnan(ca[:, 0])).sum(1) >= 3).argmax()
-            shared = evidence.aligned[k] & ~np.isnan(ca[:, 0])
-            theirs = evidence.xyz[k, shared, CA].astype(float)
         nearness = (1 + np.square(theirs - ligand.xyz.mean(0)).sum(1) / 100) ** -3
         rotation, shift = fit(theirs, ca[shared], nearness)
         placed.append(ligand.xyz @ rotation.T + shift)

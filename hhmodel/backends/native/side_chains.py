@@ -7,9 +7,8 @@ import numpy as np
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.contacts import Spheres
 from hhmodel.backends.native.energy import Terms
-from hhmodel.backends.native.stereochemistry import SG
 from hhmodel.backends.native.tables import tables
-from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, SLOTS
+from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, SG, SLOTS
 from hhmodel.geometry.angles import chi_atoms, place
 from hhmodel.guide import Guide
 from hhmodel.restraints.compiled import kernel

@@ -13,10 +13,8 @@ SWITCH, SWITCH_PER_ANGSTROM, GAP = 1.0, 1.5, 4.0
 _SMALLEST_DOMAIN = 15  # residues; a smaller piece that no superposition can place is grown from its restraints
 
 
-def starting_backbone(
-    evidence: Evidence, trust: np.ndarray, usable: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(L, 14, 3) backbone atoms, NaN where they must be grown; (L,) template of each residue and its group, or -1.
+def starting_backbone(evidence: Evidence, trust: np.ndarray, usable: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(L, 14, 3) backbone atoms, NaN where they must be grown; and the (L,) group of each residue, or -1.
 
     Groups share too few residues to be superposed, so each is in a frame of its own.
     """
@@ -42,7 +40,7 @@ def starting_backbone(
     xyz = np.full((len(path), SLOTS, 3), np.nan)
     kept = np.flatnonzero(group >= 0)
     xyz[kept, : CB + 1] = backbones[path[kept], kept]
-    return xyz, np.where(group >= 0, order[path], -1), group
+    return xyz, group
 
 
 @kernel

@@ -7,13 +7,13 @@ import numpy as np
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.energy import Terms
 from hhmodel.backends.native.tables import BOND_STEPS, RAMA_BINS, rama_classes, tables
-from hhmodel.chemistry import CA, CB, GLY, PRO, SLOTS, C, N, O
+from hhmodel.chemistry import CA, CB, GLY, PRO, SG, SLOTS, C, N, O
 from hhmodel.restraints.joint import Prediction
 
 # Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles off the main chain are held by the distance across them.
 BOND, ANGLE, CHIRAL, FLAT, OMEGA, BEND = 500.0, 300.0, 20.0, 40.0, 90.0, 200.0
 PREDICTED_PHI_PSI, RAMA_WALL, RAMA_EDGE = 1.7, 1.5, 0.04  # the wall rises where fewer than 4 % of residues lie
-CD, SG = 6, 5  # slots in proline and cysteine
+CD = 6  # slot in proline
 NEXT = SLOTS  # added to a slot: that atom of the next residue
 # Across the peptide bond, in Å (Engh & Huber 1991)
 _PEPTIDE = ((C, NEXT + N, 1.33, BOND), (O, NEXT + N, 2.25, ANGLE))
