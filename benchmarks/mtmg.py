@@ -94,7 +94,7 @@ def far_energy(ca: np.ndarray, types: np.ndarray, chain: np.ndarray) -> float:
 
 def models(dev: DevSet) -> None:
     from hhmodel import pipeline
-    from hhmodel.backends.mtmg.build import build
+    from hhmodel.backends.mtmg.build import build_one
     from hhmodel.formats.model import pdb_text
     from hhmodel.guide import make_guide
 
@@ -103,7 +103,7 @@ def models(dev: DevSet) -> None:
             return pipeline.run(search, options).text()
         problem = choose(read_candidates(search, options), options, recipe)
         guide = make_guide(problem, options)
-        return pdb_text(pipeline.rank([build(problem, guide, 0, recipe)], guide)[0], problem)
+        return pdb_text(pipeline.rank([build_one(problem, guide, 0, recipe)], guide)[0], problem)
 
     native = Options(templates=(dev.structures,))
     mtmg = replace(native, backend="mtmg")

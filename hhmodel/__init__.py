@@ -3,31 +3,30 @@
 result = hhmodel.build("query.hhr", templates="structures", output="model.pdb")
 """
 
+import os
 from collections.abc import Iterable
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 __all__ = ["HHModelError", "build", "build_many"]
 
+# ONNX Runtime reads this once, when it is imported. Every way in, workers too, passes through here first.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 # A wheel holds restraints/, training/ and data/ inside this package; a checkout holds them beside it.
 if not (Path(__file__).parent / "restraints").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
 from hhmodel.errors import HHModelError
-from hhmodel.files import ensure_kernel_cache
 
 if TYPE_CHECKING:
     from hhmodel.batch import Outcome
-    from hhmodel.options import ModelFormat
-    from hhmodel.pipeline import Result
-
-ensure_kernel_cache()
+    from hhmodel.output.result import Result
 
 
 def build(
-    input: str | PathLike, templates: Any = None, output: str | PathLike | None = None, **options: Any
+    input: str | os.PathLike, templates: Any = None, output: str | os.PathLike | None = None, **options: Any
 ) -> "Result":
     """Model one .hhr, alignment or, with `db`, sequence. Raises HHModelError if the input is at fault.
 
@@ -35,7 +34,7 @@ def build(
     nothing is written. The other options are those of `hhmodel build`: see `hhmodel.options.Options`.
     """
     from hhmodel.options import make_options
-    from hhmodel.output import destination
+    from hhmodel.output.places import destination
     from hhmodel.pipeline import run, run_and_save
 
     source, chosen = Path(input).expanduser(), make_options(templates=templates, **options)
@@ -45,11 +44,11 @@ def build(
 
 
 def build_many(
-    inputs: Iterable[str | PathLike],
+    inputs: Iterable[str | os.PathLike],
     templates: Any = None,
-    output: str | PathLike = "models",
+    output: str | os.PathLike = "models",
     *,
-    format: "ModelFormat" = "pdb",
+    format: str = "pdb",
     jobs: int = 1,
     scheduler: str | None = None,
     force: bool = False,
@@ -60,10 +59,10 @@ def build_many(
     Inputs that were finished with the same options are skipped. One that fails has an `error` and stops no other.
     """
     from hhmodel.batch import run_batch
-    from hhmodel.options import make_options
+    from hhmodel.options import make_options, model_format
 
     paths = [Path(path).expanduser() for path in inputs]
     chosen = make_options(templates=templates, **options)
-    outcomes = run_batch(paths, Path(output).expanduser(), chosen, format, jobs, scheduler, force)
+    outcomes = run_batch(paths, Path(output).expanduser(), chosen, model_format(format), jobs, scheduler, force)
     by_input = {outcome.input: outcome for outcome in outcomes}
     return [by_input[path] for path in paths if path in by_input]

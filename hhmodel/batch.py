@@ -11,8 +11,9 @@ from threading import Event
 from typing import Any
 
 from hhmodel.errors import HHModelError, InputError, one_line
+from hhmodel.inputs.hhsuite import check_installation, will_search
 from hhmodel.options import ModelFormat, Options
-from hhmodel.output import (
+from hhmodel.output.places import (
     Destination,
     Rendered,
     check_free,
@@ -21,7 +22,6 @@ from hhmodel.output import (
     finished_report,
     names_a_model,
     save,
-    will_search,
 )
 from hhmodel.workers import Cluster, LocalWorker, available_cores
 
@@ -52,8 +52,6 @@ def run_batch(
     """Yield each input's outcome as it ends. Only a fault of the whole batch, such as a full disk, raises."""
     places = _places(inputs, output, options, format)
     if options.db and not scheduler:
-        from hhmodel.search import check_installation
-
         check_installation(options)
     tasks: Tasks = {}
     fingerprints = {}

@@ -1,4 +1,4 @@
-"""Writing that never leaves half a file, and a place for compiled code."""
+"""Writing that never leaves half a file."""
 
 import os
 from pathlib import Path
@@ -23,18 +23,3 @@ def write_atomically(path: Path, text: str | bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise OutputError(f"{path}: cannot be written: {error.strerror}") from error
-
-
-def ensure_kernel_cache() -> None:
-    """Numba keeps compiled code in the install or else in the user's cache. A container may let it write to neither."""
-    home = os.path.expanduser("~")
-    places = (os.path.dirname(__file__), os.environ.get("XDG_CACHE_HOME", home))
-    if os.environ.get("NUMBA_CACHE_DIR") or any(os.access(place, os.W_OK) for place in places):
-        return
-    import tempfile
-
-    folder = Path(tempfile.gettempdir(), f"hhmodel-kernels-{os.getuid()}")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    # What lies there is run, so a folder that someone else made under this name is not used.
-    is_ours = folder.lstat().st_uid == os.getuid()
-    os.environ["NUMBA_CACHE_DIR"] = str(folder) if is_ours else tempfile.mkdtemp(prefix="hhmodel-kernels-")

@@ -71,6 +71,14 @@ def make_options(**values: Any) -> Options:
     return options
 
 
+def model_format(name: str) -> ModelFormat:
+    """The format that people mean by a name such as PDB, cif or mmCIF."""
+    known: dict[str, ModelFormat] = {"pdb": "pdb", "cif": "cif", "mmcif": "cif", "modelcif": "cif"}
+    if (plain := str(name).strip().lower().removeprefix(".")) not in known:
+        raise InputError(f"the format is pdb or cif, not {name!r}")
+    return known[plain]
+
+
 def _absolute(path: str | os.PathLike) -> Path:
     return Path(path).expanduser().absolute()
 

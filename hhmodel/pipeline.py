@@ -1,67 +1,29 @@
 """The one way from an input to ranked models. Every front end calls it, and each stage can be called alone."""
 
-import logging
-import os
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
-import numba.core.event
 import numpy as np
 
-from hhmodel.chemistry import CA
+from hhmodel.assessment.ranking import rank as rank
+from hhmodel.assessment.report import make_report
+from hhmodel.backends import backend
 from hhmodel.files import write_atomically
 from hhmodel.formats.text import read_text
-from hhmodel.guide import Guide, make_guide
+from hhmodel.guide import Guide, make_guide, precedence
+from hhmodel.guide.making import with_bounds
 from hhmodel.inputs import read_candidates
-from hhmodel.options import ModelFormat, Options
-from hhmodel.output import Destination, Rendered, check_free, destination, fingerprint, save, will_search
+from hhmodel.inputs.hhsuite import search, will_search
+from hhmodel.options import Options
+from hhmodel.output.places import Destination, check_free, fingerprint, save
+from hhmodel.output.result import Result
 from hhmodel.records import Candidates, Model, Problem
-from hhmodel.report import make_report, remarks
-from hhmodel.restraints.confidence import confidence
 from hhmodel.restraints.runtime import thread_count
-from hhmodel.search import is_searchable, search
-
-
-@dataclass(frozen=True)
-class Result:
-    """The models of one input, best first."""
-
-    models: tuple[Model, ...]
-    problem: Problem
-    report: dict[str, Any]
-    options: Options
-    search: str | None = None  # the text of the .hhr, if the input was searched
-
-    @property
-    def model(self) -> Model:
-        return self.models[0]
-
-    def text(self, format: ModelFormat = "pdb", rank: int = 1) -> str:
-        """One model as PDB or ModelCIF."""
-        model = self.models[rank - 1]
-        if format == "cif":
-            from hhmodel.formats.modelcif import cif_text
-
-            return cif_text(model, self.problem, self.options, remarks(self.report))
-        from hhmodel.formats.model import pdb_text
-
-        return pdb_text(model, self.problem, remarks(self.report))
-
-    def render(self, format: ModelFormat) -> Rendered:
-        texts = tuple(self.text(format, rank) for rank in range(1, len(self.models) + 1))
-        return Rendered(texts, self.report, self.search)
-
-    def save(self, output: str | os.PathLike) -> list[Path]:
-        """Write the models and the report, as `-o` does, and return the models' files."""
-        place = destination(Path(self.report["input"]), Path(output).expanduser())
-        return save(self.render(place.format), place)
+from hhmodel.templates import selection
 
 
 class Stages:
@@ -98,7 +60,7 @@ def run_and_save(path: Path, options: Options, place: Destination) -> Result:
 
 def read(path: Path, options: Options, search_file: Path | None, stages: Stages) -> tuple[Candidates, str | None]:
     """The candidates and, if the input was searched, the .hhr. That is saved at once: it outlasts a later failure."""
-    if not (options.db and is_searchable(read_text(path))):
+    if not will_search(path, options):
         with stages("reading"):
             return read_candidates(path, options), None
     with TemporaryDirectory(prefix="hhmodel-") as folder:
@@ -116,78 +78,60 @@ def model_candidates(candidates: Candidates, options: Options, name: str, stages
     stages = stages or Stages()
     with stages("selecting"):
         problem = choose(candidates, options)
-    with stages("restraining"):
-        guide = make_guide(problem, options)
-    with stages("building"):
-        models = rank(build_models(problem, guide, options), guide)
-    if "template_weights" in models[0].details:  # MTMG has its own, and they are the ones to show
-        problem = replace(problem, weights=np.asarray(models[0].details["template_weights"]))
-    report = make_report(name, candidates, problem, models, options, stages.seconds)
-    return Result(models, problem, report, options)
+    return model_problem(problem, options, name, stages)
 
 
 def choose(candidates: Candidates, options: Options) -> Problem:
-    """The templates and their weights, by the backend's rule."""
+    """The problem to build: the templates and their weights, by the backend's rule."""
     if options.backend == "mtmg":
-        from hhmodel.backends.mtmg.build import choose as choose_for_mtmg
+        from hhmodel.backends.mtmg.choice import choose as choose_for_mtmg
 
         return choose_for_mtmg(candidates, options)
-    from hhmodel.templates import selection
-
     return selection.choose(candidates, options)
 
 
-def build_models(problem: Problem, guide: Guide, options: Options, **how: Any) -> list[Model]:
-    """One model for each seed from options.seed on. Kernels release the GIL, so several seeds share the cores.
-
-    `how` holds further arguments of the native builder.
-    """
-    if options.backend == "modeller":
-        from hhmodel.backends.modeller.build import build as build_with_modeller
-
-        return build_with_modeller(problem, guide, options)
-    if options.backend == "mtmg":
-        from hhmodel.backends.mtmg import build as mtmg
-
-        build: Callable[..., Model] = mtmg.build
-    else:
-        from hhmodel.backends.native import build as native
-
-        build = native.build
-
-    def seeded(seed: int) -> Model:
-        model = build(problem, guide, seed, **how)
-        return replace(model, details={"seed": seed, **model.details})
-
-    seeds = range(options.seed, options.seed + options.models)
-    threads = min(options.models, thread_count())
-    if threads == 1:
-        return [seeded(seed) for seed in seeds]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(seeded, seeds))
+def model_problem(
+    problem: Problem, options: Options, name: str, stages: Stages | None = None, guide: Guide | None = None
+) -> Result:
+    """Restrain, build, rank and report. A caller that has the templates' `guide` already need not pay for another."""
+    stages = stages or Stages()
+    with stages("restraining"):
+        guide = with_bounds(guide, problem) if guide else make_guide(problem, options)
+        problem, guide = _make_way(problem, guide, options)
+    with stages("building"):
+        models = rank(build_models(problem, guide, options), guide)
+    return result_of(models, problem, options, name, stages.seconds)
 
 
-def rank(models: list[Model], guide: Guide) -> tuple[Model, ...]:
-    """Give each model its confidence, and put the highest mean first."""
-    scores = [confidence(guide.prediction, model.xyz[:, CA]) for model in models]
-    order = np.argsort([-score.mean() for score in scores], kind="stable")
-    return tuple(replace(models[index], confidence=scores[index]) for index in order)
+def build_models(problem: Problem, guide: Guide, options: Options) -> list[Model]:
+    """A model for each of options.models seeds, from options.seed on. They have no confidence until they are ranked."""
+    return backend(options.backend)(problem, guide, range(options.seed, options.seed + options.models))
 
 
-class _CompileNotice(numba.core.event.Listener):
-    """Numba sends this event only for a kernel that is not in its cache."""
-
-    @staticmethod
-    @cache
-    def _say_once() -> None:
-        logging.getLogger("hhmodel").warning("Compiling for this machine. That happens once, and takes up to a minute.")
-
-    def on_start(self, event: numba.core.event.Event) -> None:
-        if event.data["dispatcher"].py_func.__module__.startswith("hhmodel."):
-            self._say_once()
-
-    def on_end(self, event: numba.core.event.Event) -> None:
-        pass
+def result_of(
+    models: Sequence[Model], problem: Problem, options: Options, name: str, seconds: dict[str, float] | None = None
+) -> Result:
+    """Ranked models with their report."""
+    if sampling := models[0].sampling:
+        problem = replace(problem, weights=sampling.template_weights)
+    return Result(tuple(models), problem, make_report(name, problem, models, options, seconds or {}), options)
 
 
-numba.core.event.register("numba:compile", _CompileNotice())
+def _make_way(problem: Problem, guide: Guide, options: Options) -> tuple[Problem, Guide]:
+    """Try quick models, and withdraw the templates from the residues where they keep a user's bound from being met."""
+    bounds, free = problem.bounds, np.zeros(len(problem.query.sequence), bool)
+    if not (bounds and (bounds.distances.sigma.size or bounds.dihedrals.sigma.size or bounds.disulfides)):
+        return problem, guide
+    for flank in precedence.FLANKS:
+        (trial,) = rank(build_models(replace(problem, quick=True), guide, replace(options, models=1)), guide)
+        unmet = precedence.unmet(bounds, trial) + precedence.strained(trial, free)
+        more = free | precedence.residues_to_free(unmet, trial, flank)
+        if np.array_equal(more, free) or not (freed := precedence.withdrawn(problem, more)):
+            break
+        free, problem = more, replace(freed, start=freed.start and replace(freed.start, rebuild=freed.withdrawn))
+        guide = make_guide(problem, options)
+    if free.any():
+        first, last = map(problem.query.label, np.flatnonzero(free)[[0, -1]])
+        note = f"To meet your restraints, {free.sum()} residues from {first} to {last} leave the templates."
+        problem = replace(problem, notes=(*problem.notes, note))
+    return problem, guide

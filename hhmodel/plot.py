@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,13 +11,13 @@ import numpy as np
 
 from hhmodel.errors import InputError, MissingProgramError, printable
 from hhmodel.files import write_atomically
-from hhmodel.records import Problem, Query
+from hhmodel.records import AnnealingStep, Problem, Query
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from hhmodel.pipeline import Result
+    from hhmodel.output.result import Result
 
 _BLUE, _ORANGE, _GREY = "#2166ac", "#e08214", "#9a9a9a"
 _STYLE: Any = {"font.size": 9, "axes.spines.top": False, "axes.spines.right": False, "text.parse_math": False}
@@ -45,22 +46,22 @@ def draw(result: "Result") -> "Figure":
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    problem, details = result.problem, result.model.details
+    problem, sampling = result.problem, result.model.sampling
     rows = [["templates", "weights"], ["confidence", "key"]]
     heights = [0.35 + 0.16 * min(len(problem.templates), _MOST_NAMED), 1.3]
-    if "annealing" in details:
+    if sampling:
         rows += [["spread", "."], ["annealing", "."]]
         heights += [1.3, 1.6]
     with rc_context(_STYLE):
         figure = Figure(figsize=(9, sum(heights) + 0.45 * len(rows) + 0.4), layout="constrained")
         axes = figure.subplot_mosaic(rows, height_ratios=heights, width_ratios=[7, 1])  # type: ignore[arg-type]
         figure.suptitle(f"{_label(problem.query.name)}: {result.options.backend} backend")
-        _templates(axes, problem, details.get("template_weights", problem.weights))
+        _templates(axes, problem)
         _track(axes["confidence"], problem.query, result.model.confidence, "Predicted lDDT", _BLUE)
         axes["confidence"].set_ylim(0, 100)
-        if "annealing" in details:
-            _track(axes["spread"], problem.query, details["spread"], "Spread of the\npoint cloud (Å)", _ORANGE)
-            _annealing(axes["annealing"], details["annealing"])
+        if sampling:
+            _track(axes["spread"], problem.query, sampling.spread, "Spread of the\npoint cloud (Å)", _ORANGE)
+            _annealing(axes["annealing"], sampling.annealing)
     return figure
 
 
@@ -80,7 +81,7 @@ def _along_sequence(axes: "Axes", query: Query) -> None:
         axes.axvline(last + 0.5, color="black", linewidth=0.8)
 
 
-def _templates(axes: dict[Any, "Axes"], problem: Problem, weights: Any) -> None:
+def _templates(axes: dict[Any, "Axes"], problem: Problem) -> None:
     count = len(problem.templates)
     reliability = np.full((count, len(problem.query.sequence)), np.nan)
     for row, template in zip(reliability, problem.templates, strict=True):
@@ -94,7 +95,7 @@ def _templates(axes: dict[Any, "Axes"], problem: Problem, weights: Any) -> None:
             cover.axhline(edge - 0.5, color="white", linewidth=2.5)
     cover.set(ylabel="Template, identity" if count > 5 else None, ylim=(count - 0.5, -0.5))
     _along_sequence(cover, problem.query)
-    bars.barh(range(count), weights, color=_GREY)
+    bars.barh(range(count), problem.weights, color=_GREY)
     bars.set(ylim=cover.get_ylim(), yticks=[], xlabel="Weight")
     axes["key"].set_axis_off()
     key = axes["key"].inset_axes((0, 0.8, 1, 0.1))
@@ -102,21 +103,21 @@ def _templates(axes: dict[Any, "Axes"], problem: Problem, weights: Any) -> None:
 
 
 def _track(axes: "Axes", query: Query, values: Any, label: str, colour: str) -> None:
-    heights = np.array(values, float)  # None, where there is no value, becomes NaN
+    heights = np.array(values, float)
     axes.plot(heights, color=colour, linewidth=1)
     axes.fill_between(np.arange(len(heights)), heights, color=colour, alpha=0.2, linewidth=0)
     axes.set(ylabel=label, ylim=(0, max(1.0, 1.05 * np.nanmax(heights))))
     _along_sequence(axes, query)
 
 
-def _annealing(axes: "Axes", steps: list[dict[str, float]]) -> None:
-    axes.plot([step["proposed"] for step in steps], ".", color=_GREY, label="proposed")
-    axes.plot([step["energy"] for step in steps], color=_BLUE, label="accepted")
+def _annealing(axes: "Axes", steps: Sequence[AnnealingStep]) -> None:
+    axes.plot([step.proposed for step in steps], ".", color=_GREY, label="proposed")
+    axes.plot([step.energy for step in steps], color=_BLUE, label="accepted")
     axes.set(xlabel="Annealing step", ylabel="Energy (RT)", xlim=(-0.5, max(len(steps), 5)))
     clashes = axes.twinx()
-    clashes.plot([step["clashes"] for step in steps], color=_ORANGE, drawstyle="steps-post")
+    clashes.plot([step.clashes for step in steps], color=_ORANGE, drawstyle="steps-post")
     clashes.set_ylabel("CA clashes", color=_ORANGE)
-    clashes.set_ylim(0, 1.05 * max(step["clashes"] for step in steps) + 1)
+    clashes.set_ylim(0, 1.05 * max(step.clashes for step in steps) + 1)
     clashes.spines.right.set_visible(True)
     for axis in axes.xaxis, clashes.yaxis:
         axis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]

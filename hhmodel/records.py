@@ -1,10 +1,26 @@
 """What flows from input to output. L is the query's length; positions count from 0; absent atoms are NaN."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+
+from hhmodel.restraints.terms import Restraints
+
+PROBABLE = 0.5  # below this probability, a hit is more likely unrelated than homologous
+
+
+class Label(NamedTuple):
+    """What a file calls a residue. It says nothing of the residue's position in the sequence."""
+
+    chain: str
+    number: int
+    insertion: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.chain} {self.number}{self.insertion}".strip()
 
 
 @dataclass(frozen=True)
@@ -18,6 +34,12 @@ class Query:
     chain_ids: tuple[str, ...] = ("A",)
     consensus: str = ""  # L letters of the profile's consensus, blank where unknown; or empty
     ss_pred: str = ""  # L letters of HEChec, blank where unknown; or empty
+    insertions: str = ""  # L insertion codes, blank where there is none; or empty
+
+    def label(self, position: int) -> Label:
+        """What the model's file calls the residue at this position."""
+        insertion = self.insertions[position].strip() if self.insertions else ""
+        return Label(self.chain_ids[self.chain[position]], int(self.numbers[position]), insertion)
 
 
 @dataclass(frozen=True)
@@ -62,8 +84,23 @@ class Template:
     hit: Hit
     chain: Chain  # whole, not only the aligned part
     position: np.ndarray  # (L,) int64 index into chain for each query residue; -1 if unaligned or unobserved
-    file: str  # name of the coordinate file, without its folder
+    path: Path  # the coordinate file, which also holds the entry's other chains, assemblies and hetero groups
     chain_id: str
+
+    @property
+    def file(self) -> str:
+        return self.path.name
+
+
+class Origin(NamedTuple):
+    """Which group of which template a ligand is a copy of. Several hits may share a name, and a file many haems."""
+
+    hit_number: int
+    hit_name: str
+    label: Label  # in the template's file
+
+    def is_in(self, hit: Hit) -> bool:
+        return (hit.number, hit.name) == (self.hit_number, self.hit_name)
 
 
 @dataclass(frozen=True)
@@ -74,9 +111,10 @@ class Ligand:
     atom_names: tuple[str, ...]
     elements: tuple[str, ...]  # as in "C", "Zn"
     xyz: np.ndarray  # (atoms, 3) Å, in the frame of its template, or of the model that holds it
-    template: str  # hit.name of the template that it comes from
+    origin: Origin
     chain: int  # index into Query.chain_ids
     number: int  # residue number in the model
+    insertion: str = ""
 
 
 @dataclass(frozen=True)
@@ -102,16 +140,60 @@ class Candidates:
 
 
 @dataclass(frozen=True)
+class Start:
+    """Coordinates to build on, instead of the templates', and what may move."""
+
+    xyz: np.ndarray  # (L, 14, 3) Å; NaN atoms are built, and CA alone is enough
+    movable: np.ndarray | None = None  # (L, 14) bool; given atoms that are not movable stay exactly
+    rebuild: np.ndarray | None = None  # (L,) bool residues to sample anew, as loops
+    hold_ca: float = 0.0  # if above 0, each given CA is tied to its place with this σ in Å, instead of by the curves
+
+
+@dataclass(frozen=True)
 class Problem:
-    """What a backend is given: the query and its K chosen templates, the first one leading."""
+    """The whole request: the chains to model, their T templates with the first one leading, and the user's terms."""
 
     query: Query
     templates: tuple[Template, ...]
-    weights: np.ndarray  # (K,) tree weights
-    predicted_tm: np.ndarray  # (K,) TM-score expected of a model from that template alone
+    weights: np.ndarray  # (T,) tree weights
+    predicted_tm: np.ndarray  # (T,) TM-score expected of a model from that template alone
     ligands: tuple[Ligand, ...] = ()
     skipped: tuple[Skipped, ...] = ()
     profile_hits: tuple[Hit, ...] = ()
+    notes: tuple[str, ...] = ()  # what the user should be told about the input
+    start: Start | None = None
+    withdrawn: np.ndarray | None = None  # (L,) bool residues about which the templates are not asked
+    bounds: Restraints | None = None  # the user's own, which come before the templates'
+    bounds_alone: bool = False  # they also take the place of the templates' distances, as a csrfile does
+    quick: bool = False  # a rougher model will do
+
+    def positions(self) -> np.ndarray:
+        """(T, L) each template's residue at each query position; -1 if it has none, or is withdrawn there."""
+        position = np.array([template.position for template in self.templates])
+        return position if self.withdrawn is None else np.where(self.withdrawn, -1, position)
+
+    def lender(self, ligand: Ligand) -> int:
+        """Index of the template that a ligand comes from."""
+        return next(k for k, template in enumerate(self.templates) if ligand.origin.is_in(template.hit))
+
+
+@dataclass(frozen=True)
+class AnnealingStep:
+    """The state of the MTMG sampler after one iteration."""
+
+    temperature: float
+    proposed: float  # energy of the resampled trace, RT
+    energy: float  # of the last accepted trace
+    clashes: int  # in that trace
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the MTMG backend came by a model."""
+
+    template_weights: np.ndarray  # (T,) its own, which take the place of the tree weights
+    annealing: tuple[AnnealingStep, ...]
+    spread: np.ndarray  # (L,) Å of the point cloud; NaN where no template covers the residue
 
 
 @dataclass(frozen=True)
@@ -124,4 +206,11 @@ class Model:
     ligands: tuple[Ligand, ...] = ()
     disulfides: tuple[tuple[int, int], ...] = ()  # query positions
     confidence: np.ndarray | None = None  # (L,) predicted CA lDDT, 0-100
-    details: dict[str, Any] = field(default_factory=dict)  # the backend's part of the report, JSON-ready
+    seed: int = 0
+    flaws: tuple[str, ...] = ()  # what the builder could not mend
+    sampling: Sampling | None = None  # from the MTMG backend
+    modeller_number: int | None = None  # from the MODELLER backend: its number for the model
+
+    def flat_xyz(self) -> np.ndarray:
+        """(atoms, 3) by flat atom index: the residues' slots, then the ligands' atoms."""
+        return np.concatenate([self.xyz.reshape(-1, 3), *(ligand.xyz for ligand in self.ligands)])

@@ -19,6 +19,7 @@ class Terms:
     """T combinations of an atom pair and a template that has both atoms."""
 
     pair: np.ndarray  # (T,) row of the atom pairs, never falling
+    row: np.ndarray  # (T,) of the evidence
     template: np.ndarray  # (T,)
     kind: np.ndarray  # (T,) index into KINDS
     distance: np.ndarray  # (T,) float32 Å in the template
@@ -44,8 +45,10 @@ def choose_pairs(evidence: Evidence, cutoffs: np.ndarray = CUTOFF) -> np.ndarray
     residue, slot = np.divmod(np.arange(count), SLOTS)
     place = residue + 3 * evidence.chain[residue]  # along the sequence; no two chains are neighbours
     keys = []
-    for xyz in aligned_atoms(evidence):
-        present = ~np.isnan(xyz[:, 0])
+    aligned = aligned_atoms(evidence)
+    for row, part in evidence.places:
+        xyz = aligned[row]
+        present = ~np.isnan(xyz[:, 0]) & (residue >= part.start) & (residue < part.stop)
         for kind, members in ((CA_CA, slot == CA), (N_O, (slot == N) | (slot == O)), (SC_SC, slot >= CB)):
             index = np.flatnonzero(members & present)
             a, b = index[close_pairs(xyz[index], cutoffs[kind]).T]
@@ -73,11 +76,12 @@ def template_terms(evidence: Evidence, atoms: np.ndarray) -> Terms:
     """One term for each pair (P, 2) and each template that aligns both atoms and has them within REACH."""
     kinds = pair_kinds(atoms)
     distances = np.ascontiguousarray(pair_distances(aligned_atoms(evidence), atoms).T)
-    flat = np.flatnonzero((distances < REACH[kinds, None]) & (distances > 0.5))
-    pair, template = np.divmod(flat, len(evidence.xyz))
-    i, j = (template * len(evidence.types) + (column // SLOTS)[pair] for column in atoms.T)
+    together = np.transpose(evidence.together(*(atoms // SLOTS).T))
+    flat = np.flatnonzero((distances < REACH[kinds, None]) & (distances > 0.5) & together)
+    pair, row = np.divmod(flat, len(evidence.xyz))
+    i, j = (row * len(evidence.types) + (column // SLOTS)[pair] for column in atoms.T)
     diagonal = (evidence.position - np.arange(len(evidence.types))).ravel()
     p_i, p_j = evidence.reliability.take(i), evidence.reliability.take(j)
     # Residues on one diagonal are right or wrong together.
     reliability = np.where(diagonal[i] == diagonal[j], np.minimum(p_i, p_j), p_i * p_j)
-    return Terms(pair, template, kinds[pair], distances.take(flat), reliability)
+    return Terms(pair, row, evidence.owner.take(i), kinds[pair], distances.take(flat), reliability)

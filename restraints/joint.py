@@ -48,7 +48,8 @@ def predict(evidence: Evidence, networks: Path | None = None, atoms: np.ndarray 
     else:
         known = (~np.isnan(evidence.xyz[..., 0]) & evidence.aligned[..., None]).reshape(len(evidence.xyz), -1)
         apart = atoms[:, 0] // SLOTS != atoms[:, 1] // SLOTS
-        rows = np.flatnonzero((known[:, atoms[:, 0]] & known[:, atoms[:, 1]]).any(0) & apart)
+        both = known[:, atoms[:, 0]] & known[:, atoms[:, 1]] & evidence.together(*(atoms // SLOTS).T)
+        rows = np.flatnonzero(both.any(0) & apart)
     inputs = joint_inputs.residue_inputs(evidence, sketched, neighbours)
     out = run_network(networks, "joint", **inputs)
     asked, mixtures = np.sort(atoms[rows], axis=1), np.empty((5, len(rows)), np.float32)

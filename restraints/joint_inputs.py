@@ -4,12 +4,13 @@ Stored networks depend on their meaning and order: a change needs a new network 
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from hhmodel.restraints.compiled import inner, inner_sum, kernel
-from hhmodel.restraints.evidence import CA, CB, SLOTS, C, Evidence, N, O
-from hhmodel.restraints.joint_pairs import Sketch, distinct, squared_distances
+from hhmodel.restraints.evidence import CA, CB, HALF_TURN, SLOTS, C, Evidence, N, O
+from hhmodel.restraints.joint_pairs import Sketch, distinct
 from hhmodel.restraints.vectors import Vector, cross, distance, dot, point, sub, unit
 
 NEIGHBOURS = 20
@@ -17,9 +18,6 @@ CHI_BINS = 6  # per turn, or per half turn of a symmetric group
 ABSENT = -30.0  # added to the attention logit of a template that lacks the atoms
 _GLYCINE = 5
 _OTHER_CHAIN = 200  # the separation in sequence that stands for it
-# (20, 4) χ angles whose period is half a turn: Asp χ2, Glu χ3, Phe and Tyr χ2
-HALF_TURN = np.zeros((20, 4), bool)
-HALF_TURN[[2, 3, 4, 19], [1, 2, 1, 1]] = True
 
 
 def has_cb(types: np.ndarray) -> np.ndarray:
@@ -39,7 +37,7 @@ def _separation(pairs: np.ndarray, chain: np.ndarray) -> np.ndarray:
 
 def _log_distances(sketched: Sketch, atoms: np.ndarray, chain: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(P, K) ln d, with a random coil's where the template lacks an atom, and the logit that says so."""
-    squared = squared_distances(sketched.by_atom, atoms)
+    squared = sketched.squared_distances(atoms)
     absent = np.isnan(squared)
     coil = (3.8**2 * np.maximum(_separation(atoms // SLOTS, chain), 1) ** 1.2).astype(np.float32)
     return 0.5 * np.log(np.maximum(np.where(absent, coil[:, None], squared), 4)), absent * np.float32(ABSENT)
@@ -47,9 +45,9 @@ def _log_distances(sketched: Sketch, atoms: np.ndarray, chain: np.ndarray) -> tu
 
 def typical_distances(sketched: Sketch, pairs: np.ndarray, chain: np.ndarray) -> np.ndarray:
     """(P,) CA distance of each residue pair, averaged over the templates by their rough trust."""
-    logs, _ = _log_distances(sketched, SLOTS * pairs + CA, chain)
+    logs, absent = _log_distances(sketched, SLOTS * pairs + CA, chain)
     prior = np.ascontiguousarray(sketched.prior.T)
-    weight = prior[pairs[:, 0]] * prior[pairs[:, 1]] + np.float32(1e-18)
+    weight = prior[pairs[:, 0]] * prior[pairs[:, 1]] * (absent == 0) + np.float32(1e-18)
     return np.exp(np.einsum("pk,pk->p", weight, logs) / np.einsum("pk->p", weight))
 
 
@@ -100,10 +98,10 @@ def disagreement(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
     return found
 
 
-def neighbour_distances(by_atom: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+def neighbour_distances(squared_distances: Callable[[np.ndarray], np.ndarray], neighbours: np.ndarray) -> np.ndarray:
     """(L, K, NEIGHBOURS) CA distances, as `disagreement` takes them."""
     atoms = SLOTS * np.stack([np.arange(neighbours.size) // NEIGHBOURS, neighbours.ravel()], 1) + CA
-    distances = np.fmax(np.sqrt(squared_distances(by_atom, atoms)), -1)
+    distances = np.fmax(np.sqrt(squared_distances(atoms)), -1)
     return np.ascontiguousarray(distances.reshape(*neighbours.shape, -1).transpose(0, 2, 1))
 
 
@@ -117,15 +115,16 @@ def _frame(atoms: np.ndarray, residue: int) -> tuple[Vector, Vector, Vector]:
 
 
 @kernel
-def _directions(xyz: np.ndarray, weight: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+def _directions(xyz: np.ndarray, owner: np.ndarray, weight: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """(P, 6) the way to the other residue in each one's own frame, in the template most trusted for both."""
     found = np.zeros((len(pairs), 6), np.float32)
     for p in range(len(pairs)):
-        best = 0
+        best, most = 0, -1.0
         for k in range(len(xyz)):
-            if weight[k, pairs[p, 0]] * weight[k, pairs[p, 1]] > weight[best, pairs[p, 0]] * weight[best, pairs[p, 1]]:
-                best = k
-        for end in range(2):
+            both = weight[k, pairs[p, 0]] * weight[k, pairs[p, 1]]
+            if both > most and owner[k, pairs[p, 0]] == owner[k, pairs[p, 1]]:
+                best, most = k, both
+        for end in range(2 if most >= 0 else 0):
             i, j = pairs[p, end], pairs[p, 1 - end]
             way = unit(sub(point(xyz[best], SLOTS * j + CA), point(xyz[best], SLOTS * i + CA)))
             for axis, along in enumerate(_frame(xyz[best], i)):
@@ -134,7 +133,7 @@ def _directions(xyz: np.ndarray, weight: np.ndarray, pairs: np.ndarray) -> np.nd
 
 
 @kernel
-def _edge_geometry(xyz: np.ndarray, weight: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+def _edge_geometry(xyz: np.ndarray, owner: np.ndarray, weight: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """(L, NEIGHBOURS, 16) each neighbour as seen from the residue's own frame, averaged over the templates."""
     edges = np.zeros((len(neighbours), NEIGHBOURS, 16), np.float32)
     for i in range(len(neighbours)):
@@ -151,7 +150,7 @@ def _edge_geometry(xyz: np.ndarray, weight: np.ndarray, neighbours: np.ndarray) 
                 ca, oxygen, share = point(atoms, j + CA), point(atoms, j + O), weight[k, i] * weight[k, j // SLOTS]
                 donated = distance(point(atoms, SLOTS * i + N), oxygen)
                 accepted = distance(point(atoms, SLOTS * i + O), point(atoms, j + N))
-                if share == 0 or math.isnan(donated + accepted):
+                if share == 0 or owner[k, i] != owner[k, j // SLOTS] or math.isnan(donated + accepted):
                     continue
                 side = ca if math.isnan(atoms[j + CB, 0]) else point(atoms, j + CB)
                 for n, v in enumerate((sub(side, origin), sub(side, ca), sub(oxygen, ca))):
@@ -177,11 +176,11 @@ def residue_inputs(evidence: Evidence, sketched: Sketch, neighbours: np.ndarray)
     torsions, prior = evidence.torsions, sketched.prior
     angles = np.nan_to_num(np.stack([np.cos(torsions[..., :2]), np.sin(torsions[..., :2])], -1)).reshape(count, -1, 4)
     bins = chi_bins(evidence.chi, evidence.types)[..., None] == np.arange(CHI_BINS)
-    weights = np.broadcast_to(evidence.weights[:, None], prior.shape)
+    weights = evidence.weights[evidence.owner]
     own = np.stack([np.abs(torsions[..., 2]) < 1, weights, np.log(prior + 1e-6) / 5, prior / (prior.sum(0) + 1e-9)], -1)
     # The network copies from the first columns: φ and ψ, the χ bins, then cis.
     columns = (angles, bins.reshape(count, length, -1), own, evidence.template_features)
-    distances = neighbour_distances(sketched.by_atom, neighbours)
+    distances = neighbour_distances(sketched.squared_distances, neighbours)
     rows = np.broadcast_to(np.arange(length)[:, None], neighbours.shape)
     separation = _separation(np.stack([rows, neighbours], -1), evidence.chain)
     return {
@@ -193,7 +192,9 @@ def residue_inputs(evidence: Evidence, sketched: Sketch, neighbours: np.ndarray)
         "disagreement": disagreement(distances, distances),
         "neighbours": neighbours,
         "offsets": 8 + np.sign(neighbours - rows) * np.minimum(separation, 8),
-        "edges": _edge_geometry(evidence.xyz.reshape(count, -1, 3), prior * (evidence.position >= 0), neighbours),
+        "edges": _edge_geometry(
+            evidence.xyz.reshape(count, -1, 3), evidence.owner, prior * (evidence.position >= 0), neighbours
+        ),
     }
 
 
@@ -211,7 +212,9 @@ def pair_inputs(evidence: Evidence, sketched: Sketch, atoms: np.ndarray) -> dict
         "separation": np.searchsorted(
             [2, 3, 4, 5, 6, 7, 9, 12, 17, 25, 50], _separation(pairs, evidence.chain), "right"
         ),
-        "directions": _directions(sketched.xyz.reshape(len(sketched.xyz), -1, 3), sketched.prior, pairs),
+        "directions": _directions(
+            sketched.xyz.reshape(len(sketched.xyz), -1, 3), evidence.owner, sketched.prior, pairs
+        ),
         "pair_logs": pair_logs,
         "pair_absent": pair_absent,
         "same_diagonal": (sketched.diagonal[pairs[:, 0]] == sketched.diagonal[pairs[:, 1]]).astype(np.float32),

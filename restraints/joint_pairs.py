@@ -12,49 +12,46 @@ from hhmodel.restraints.vectors import add, distance, point, put, sub, times, un
 
 CA_CUTOFF, CB_CUTOFF, N_O_CUTOFF, SIDE_CHAIN_CUTOFF = 15.5, 11.5, 7.5, 5.5  # Å; the first three between CA atoms
 _NEAR_IN_SEQUENCE = (1, 2, 3, 4, 5, 6)
-_FAR_IN_SEQUENCE = (
-    13,
-    17,
-    23,
-    29,
-    37,
-    47,
-    61,
-    79,
-    101,
-    127,
-    163,
-    211,
-)  # a few pairs at any distance hold the overall shape
+# A few pairs at any distance hold the overall shape. Prime steps never line up with each other.
+_FAR_IN_SEQUENCE = (13, 17, 23, 29, 37, 47, 61, 79, 101, 127, 163, 211)
 _VOTERS = 3  # a residue's neighbours are those in its most trusted templates
-_LONGEST_SKETCH, _LONGEST_TAIL = 30, 10  # residues of a gap and of an overhang that get sketched coordinates
+_LONGEST_SKETCH, LONGEST_TAIL = 30, 10  # residues of a gap and of an overhang that get sketched coordinates
 
 
 @dataclass(frozen=True)
 class Sketch:
     """The templates with rough coordinates in their gaps, so that the network can say where a loop lies."""
 
+    evidence: Evidence
     xyz: np.ndarray  # (K, L, 14, 3) float32
     by_atom: np.ndarray  # (14 L, 3, K) the same, laid out for distances
     prior: np.ndarray  # (K, L) float32 rough trust, before any network; 0 without coordinates
     diagonal: np.ndarray  # (L, K) place in the template less place in the query; NaN in a gap
 
+    def squared_distances(self, atoms: np.ndarray) -> np.ndarray:
+        """(P, K) Å² of each atom pair in each row; NaN unless one template has both atoms."""
+        squared = squared_distances(self.by_atom, atoms)
+        if (together := self.evidence.together(*(atoms // SLOTS).T)) is not True:
+            squared[~np.transpose(together)] = np.nan
+        return squared
+
 
 def sketch(evidence: Evidence) -> Sketch:
     xyz = evidence.xyz.copy()
-    for template in xyz:
+    for row, part in evidence.places:
+        template = xyz[row, part]
         trace = template[:, CA].astype(np.float64)
         absent = np.isnan(trace[:, 0])
-        _bridge(trace, evidence.chain)
+        _bridge(trace, evidence.chain[part])
         template[absent, : CB + 1] = trace[absent, None]
     overall = (
         np.sqrt(evidence.weights.clip(1e-3)) * (evidence.probability + 0.02) ** 2 * np.exp(3 * evidence.similarity)
     )
     local = (evidence.reliability + np.where(evidence.position >= 0, 0.15, 0.02)) ** 2
-    prior = overall[:, None] / overall.max() * local * ~np.isnan(xyz[:, :, CA, 0])
+    prior = overall[evidence.owner] / overall.max() * local * ~np.isnan(xyz[:, :, CA, 0])
     by_atom = np.ascontiguousarray(xyz.reshape(len(xyz), -1, 3).transpose(1, 2, 0))
     diagonal = np.where(evidence.position >= 0, evidence.position - np.arange(len(evidence.types)), np.nan)
-    return Sketch(xyz, by_atom, prior.astype(np.float32), np.ascontiguousarray(diagonal.T))
+    return Sketch(evidence, xyz, by_atom, prior.astype(np.float32), np.ascontiguousarray(diagonal.T))
 
 
 @kernel
@@ -83,7 +80,7 @@ def _bridge(ca: np.ndarray, chain: np.ndarray) -> None:
                 put(ca, i, add(on_line, unit(sub(on_line, centre)), 1.3 * math.sqrt(slack) * math.sin(math.pi * share)))
             elif has_left or has_right:
                 anchor = first - 1 if has_left and (not has_right or i - first < end - i) else end
-                if abs(i - anchor) <= _LONGEST_TAIL:
+                if abs(i - anchor) <= LONGEST_TAIL:
                     outward = unit(sub(point(ca, anchor), centre))
                     put(ca, i, add(point(ca, anchor), outward, 2.5 * math.sqrt(abs(i - anchor))))
 
@@ -102,11 +99,11 @@ def squared_distances(by_atom: np.ndarray, atoms: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _voted_keys(ca: np.ndarray, votes: np.ndarray) -> np.ndarray:
+def _voted_keys(ca: np.ndarray, votes: np.ndarray, length: int) -> np.ndarray:
     pairs, count = grid_pairs(ca, CA_CUTOFF), 0
     keys = np.empty(len(pairs), np.int64)
     for p in range(len(pairs)):
-        keys[count] = pairs[p, 0] * len(ca) + pairs[p, 1]
+        keys[count] = pairs[p, 0] * length + pairs[p, 1]
         count += votes[pairs[p, 0]] | votes[pairs[p, 1]]
     return keys[:count]
 
@@ -119,16 +116,20 @@ def distinct(keys: np.ndarray) -> np.ndarray:
 
 def residue_pairs(sketched: Sketch, chain: np.ndarray) -> np.ndarray:
     """(P, 2) residues i < j, sorted."""
-    prior, length = sketched.prior, len(chain)
+    prior, owner, length = sketched.prior, sketched.evidence.owner, len(chain)
     least = np.sort(prior, 0)[-min(_VOTERS, len(prior))]
     votes = prior >= np.maximum(least, 0.03 * prior.max(0) + 1e-12)
     keys = [
-        _voted_keys(xyz[:, CA].astype(np.float64), v) for xyz, v in zip(sketched.xyz, votes, strict=True) if v.any()
+        _voted_keys(sketched.xyz[row, part, CA].astype(np.float64), votes[row, part], length)
+        + part.start * (length + 1)
+        for row, part in sketched.evidence.places
+        if votes[row, part].any()
     ]
     for step in _NEAR_IN_SEQUENCE:
         keys.append(np.flatnonzero(chain[step:] == chain[:-step]) * (length + 1) + step)
     for step in _FAR_IN_SEQUENCE:
-        keys.append(np.flatnonzero((prior[:, step:] * prior[:, :-step]).any(0)) * (length + 1) + step)
+        together = owner[:, step:] == owner[:, :-step]
+        keys.append(np.flatnonzero((prior[:, step:] * prior[:, :-step] * together).any(0)) * (length + 1) + step)
     return np.stack(np.divmod(distinct(np.concatenate(keys)), length), 1)
 
 
@@ -146,7 +147,10 @@ def side_chain_pairs(evidence: Evidence, prior: np.ndarray) -> np.ndarray:
     leads = (lead == lead.max(0)) & (lead > 0.05 * prior.max(0))
     total = SLOTS * lead.shape[1]
     keys = [np.zeros(0, np.int64)]
-    for k in np.flatnonzero(leads.sum(1) > 0.1 * min(leads.sum(), 200)):
-        a, b = close_pairs(evidence.xyz[k].reshape(-1, 3), SIDE_CHAIN_CUTOFF).T
+    least = 0.1 * min(leads.sum(), 200)  # residues at which a template must lead
+    for row, part in evidence.places:
+        if leads[row, part].sum() <= least:
+            continue
+        a, b = close_pairs(evidence.xyz[row, part].reshape(-1, 3), SIDE_CHAIN_CUTOFF).T + SLOTS * part.start
         keys.append((a * total + b)[((a % SLOTS > CB) | (b % SLOTS > CB)) & (a // SLOTS != b // SLOTS)])
     return np.stack(np.divmod(distinct(np.concatenate(keys)), total), 1)

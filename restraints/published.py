@@ -47,7 +47,7 @@ def gaussian_features(evidence: Evidence, atoms: np.ndarray, terms: Terms) -> np
     near_gap = (1 / (1 + np.minimum(behind, ahead))).astype(np.float32)
     i, j = (atoms // evidence.xyz.shape[2])[terms.pair].T
     similarity = evidence.similarity[terms.template]
-    columns = [np.log(terms.distance), similarity, near_gap[terms.template, i] + near_gap[terms.template, j]]
+    columns = [np.log(terms.distance), similarity, near_gap[terms.row, i] + near_gap[terms.row, j]]
     return np.stack(columns + [terms.kind == kind for kind in range(len(KINDS))], axis=1, dtype=np.float32)
 
 

@@ -3,6 +3,7 @@
 Energies are in units of RT, that is, negative log probabilities.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -56,3 +57,25 @@ class Restraints:
     dihedrals: Bounds = field(default_factory=lambda: no_bounds(4))
     disulfides: tuple[tuple[int, int], ...] = ()  # residue pairs to join besides those that the templates suggest
     joint: bool = False  # the curves are the joint network's own, row for row
+
+
+def join_curves(parts: Sequence[Curves]) -> Curves:
+    atoms, first, step, values = (
+        np.concatenate([getattr(part, name) for part in parts]) for name in ("atoms", "first", "step", "values")
+    )
+    return Curves(atoms, first, step, np.cumsum(np.concatenate([[0], *(np.diff(p.offsets) for p in parts)])), values)
+
+
+def with_terms(restraints: Restraints, added: Restraints) -> Restraints:
+    """All the terms of both."""
+
+    def both(first: Bounds, second: Bounds) -> Bounds:
+        return Bounds(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))
+
+    return Restraints(
+        join_curves([restraints.curves, added.curves]),
+        both(restraints.distances, added.distances),
+        both(restraints.dihedrals, added.dihedrals),
+        restraints.disulfides + added.disulfides,
+        joint=restraints.joint and not len(added.curves.atoms),
+    )

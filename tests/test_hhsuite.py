@@ -4,10 +4,10 @@ import pytest
 
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import HHModelError, InputError, MissingProgramError
-from hhmodel.formats.fasta import read_sequences
 from hhmodel.formats.hhr import read_searches
+from hhmodel.inputs.hhsuite import check_installation, parse_search_input, search
+from hhmodel.inputs.sequences import read_sequences
 from hhmodel.options import Options
-from hhmodel.search import check_installation, parse_search_input, search
 
 QUERY = read_sequences(EXAMPLE / "query.fasta")[0].sequence[:60]
 MUTANT = QUERY[:20] + "WWWWWWWWWW" + QUERY[30:]

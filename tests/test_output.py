@@ -8,7 +8,7 @@ import pytest
 from hhmodel.errors import InputError, OutputError
 from hhmodel.files import ensure_kernel_cache, write_atomically
 from hhmodel.options import Options
-from hhmodel.output import Rendered, destination, fingerprint, finished_report, save
+from hhmodel.output.places import Rendered, destination, fingerprint, finished_report, save
 
 
 def rendered(count):

@@ -29,10 +29,10 @@ def test_the_native_backend_shows_coverage_and_tree_weights(results):
 
 
 def test_mtmg_shows_its_own_weights_the_spread_and_the_annealing(results):
-    details, drawn = results["mtmg"].model.details, panels(results["mtmg"])
-    assert [bar.get_width() for bar in drawn["weights"].patches] == pytest.approx(details["template_weights"])
-    np.testing.assert_array_equal(drawn["spread"].lines[0].get_ydata(), np.array(details["spread"], float))
-    assert list(drawn["annealing"].lines[1].get_ydata()) == [step["energy"] for step in details["annealing"]]
+    sampling, drawn = results["mtmg"].model.sampling, panels(results["mtmg"])
+    assert [bar.get_width() for bar in drawn["weights"].patches] == pytest.approx(sampling.template_weights)
+    np.testing.assert_array_equal(drawn["spread"].lines[0].get_ydata(), sampling.spread)
+    assert list(drawn["annealing"].lines[1].get_ydata()) == [step.energy for step in sampling.annealing]
 
 
 @pytest.mark.parametrize(("name", "start"), [("a.PNG", b"\x89PNG"), ("a.svg", b"<?xml"), ("new/a.pdf", b"%PDF")])

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from scipy.stats import norm
 
 from hhmodel.guide import pair_mixtures
+from hhmodel.guide.evidence import gather_evidence
 from hhmodel.options import RestraintRule
 from hhmodel.restraints.atom_pairs import KINDS, choose_pairs, pair_distances, pair_kinds
-from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.tm_score import predict_tm
 from hhmodel.training.examples import Example
 from hhmodel.training.joint_cases import usual_problem

@@ -14,9 +14,9 @@ import numpy as np
 
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.coordinates import parse_structure
-from hhmodel.formats.fasta import read_sequences
 from hhmodel.formats.rows import codes, is_upper, letters
 from hhmodel.formats.structure import read_chain
+from hhmodel.inputs.sequences import read_sequences
 
 QUERY = "1ldn_A"
 TEMPLATES = ("1ez4_A", "1a5z_A", "1lld_A", "6ldh_A", "1i0z_A", "1guz_A")

@@ -17,15 +17,15 @@ from hhmodel.chemistry import CA, CB, residue_types
 from hhmodel.errors import HHModelError, InputError
 from hhmodel.formats import rows
 from hhmodel.formats.hhr import Search, read_searches
+from hhmodel.formats.ids import split_name
 from hhmodel.formats.rows import codes, hit_from_rows, letters
 from hhmodel.formats.text import plain_name
+from hhmodel.inputs.results import candidates_from_search, disagreement
 from hhmodel.options import Options
 from hhmodel.records import Chain, Hit, Query, Template
 from hhmodel.restraints.selection import Greed
 from hhmodel.templates.library import Library
 from hhmodel.templates.mapping import load_template
-from hhmodel.templates.names import split_name
-from hhmodel.templates.search import candidates_from_search, disagreement
 from hhmodel.templates.selection import Loader, greedy_hits
 
 MAX_TEMPLATES = 32
@@ -215,7 +215,7 @@ def _near_copy(example: Example, number: int, rng: np.random.Generator) -> Templ
     hit = hit_from_rows(-number, f"copy{number}", query.sequence, letters(sequence))
     if model.hit.has_posteriors:
         hit = _as_if_searched(hit, query, model.hit.ss_score > 0, rng)
-    return Template(hit, chain, np.where(observed, np.cumsum(observed) - 1, -1), "", "A")
+    return Template(hit, chain, np.where(observed, np.cumsum(observed) - 1, -1), Path(), "A")
 
 
 def _as_if_searched(hit: Hit, query: Query, scores_ss: bool, rng: np.random.Generator) -> Hit:

@@ -23,10 +23,10 @@ from hhmodel.formats.pir import Entry
 from hhmodel.formats.rows import codes, hit_from_rows, is_upper, merge_rows
 from hhmodel.formats.structure import read_chain
 from hhmodel.formats.text import plain_name
+from hhmodel.inputs.alignment import candidates_from_entries, read_entries
 from hhmodel.options import Options
 from hhmodel.records import Chain, Query, Template
 from hhmodel.restraints.runtime import thread_count
-from hhmodel.templates.alignment import candidates_from_entries, read_entries
 from hhmodel.templates.library import Library
 from hhmodel.training.examples import MIN_LENGTH, Example, Track, files_in, native_atoms, skipping, untracked
 
@@ -106,7 +106,7 @@ def _file_member(path: Path) -> Member:
     if len(index) > LONGEST_FOR_TM_ALIGN:
         raise InputError(f"{len(index)} residues are beyond TM-align's limit of {LONGEST_FOR_TM_ALIGN}")
     hit = hit_from_rows(0, name, chain.sequence, chain.sequence)
-    return _checked(Query(name, chain.sequence, index * 0, index + 1), Template(hit, chain, index, path.name, ""))
+    return _checked(Query(name, chain.sequence, index * 0, index + 1), Template(hit, chain, index, path, ""))
 
 
 def _tm_align(program: str, members: Sequence[Member]) -> Partners:

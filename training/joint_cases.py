@@ -1,17 +1,19 @@
 """Training cases for the joint network: an example as some user might bring it, with the right answers."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from hhmodel.chemistry import CA, SLOTS
 from hhmodel.formats.rows import hit_from_rows, merge_rows
 from hhmodel.geometry.angles import backbone_torsions
+from hhmodel.guide.equivalence import own_slots
+from hhmodel.guide.evidence import gather_evidence
 from hhmodel.records import Problem, Query, Template
 from hhmodel.restraints import joint_inputs
 from hhmodel.restraints.joint import prepare
-from hhmodel.templates.equivalence import own_slots
-from hhmodel.templates.evidence import gather_evidence
+from hhmodel.restraints.joint_pairs import squared_distances
 from hhmodel.templates.selection import weigh
 from hhmodel.training.examples import Example, without_posteriors
 from hhmodel.training.families import sequence_partner
@@ -89,8 +91,8 @@ def make_case(problem: Problem, native: np.ndarray, rng: np.random.Generator) ->
     true = np.linalg.norm(flat[atoms[:, 0]] - flat[atoms[:, 1]], axis=1)
     atoms, true = atoms[true > 1], true[true > 1]
 
-    own = joint_inputs.neighbour_distances(np.ascontiguousarray(flat[..., None]), neighbours)
-    theirs = joint_inputs.neighbour_distances(sketched.by_atom, neighbours)
+    own = joint_inputs.neighbour_distances(partial(squared_distances, flat[..., None].copy()), neighbours)
+    theirs = joint_inputs.neighbour_distances(sketched.squared_distances, neighbours)
     error = joint_inputs.disagreement(theirs, own)[..., 0].transpose(0, 2, 1)
     known = (sketched.prior.T > 0) & ~np.isnan(native[:, CA, :1])
     answers = {

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from hhmodel.chemistry import CA
 from hhmodel.errors import InputError
 from hhmodel.geometry.superposition import tm_fit
+from hhmodel.guide.evidence import gather_evidence
 from hhmodel.records import Problem, Template
 from hhmodel.restraints.atom_pairs import CUTOFF, KINDS, REACH, choose_pairs, pair_distances, pair_kinds, template_terms
 from hhmodel.restraints.published import MIXTURE_OUTPUTS, gaussian_features, mixture_features
 from hhmodel.restraints.published_networks import GaussianNetwork, MixtureNetwork, TMScoreNetwork
-from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.tm_score import hit_features, trace
 from hhmodel.training.examples import Example, Track, untracked, without_posteriors
 from hhmodel.training.export import load_weights, save_network

@@ -13,9 +13,9 @@ from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, CB, CHI_COUNT, CHI_PA
 from hhmodel.formats.structure import read_structure
 from hhmodel.geometry import peptides
 from hhmodel.geometry.angles import backbone_torsions, dihedrals
+from hhmodel.guide.equivalence import own_slots
 from hhmodel.records import Chain
 from hhmodel.restraints.joint_inputs import chi_bins
-from hhmodel.templates.equivalence import own_slots
 
 WORST_RESOLUTION = 2.2  # Å
 _FLAT_ENDS = {"D": 1, "N": 1, "F": 1, "Y": 1, "H": 1, "W": 1, "E": 2, "Q": 2}  # the χ that turns a flat group

@@ -8,7 +8,9 @@ import sys
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from hhmodel.backends.modeller import plugin, script
+import hhmodel.automodel.script as script
+from hhmodel.automodel.with_modeller import ScriptPlugin
+from hhmodel.backends.modeller import plugin
 from hhmodel.errors import MissingProgramError
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ def _from_modeller() -> dict[str, Any]:
     modeller, automodel = plugin.load_modeller()
     names, base = _public(modeller) | _public(automodel), plugin.named(automodel, "AutoModel")
     models = {value for value in names.values() if isinstance(value, type) and issubclass(value, base)}
-    plugged = {id(each): plugin.plug_into(each) for each in models}
+    plugged = {id(each): plugin.plug_into(each, ScriptPlugin) for each in models}
     names = {name: plugged.get(id(value), value) for name, value in names.items()}
     return {"AutoModel": plugged[id(base)], "automodel": plugged[id(base)]} | names
 

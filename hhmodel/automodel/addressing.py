@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hhmodel.automodel.unsupported import Strict, refuse
-from hhmodel.backends.modeller.topology import ATOM_ORDER, flat_xyz, ligand_starts
+from hhmodel.backends.modeller.topology import ATOM_ORDER, ligand_starts
 from hhmodel.chemistry import ATOM_NAMES, RESIDUE_NAMES, SLOTS, residue_types
 from hhmodel.errors import InputError
 from hhmodel.formats.model import chain_residues
@@ -160,7 +160,7 @@ class Topology:
         if model is None:
             raise InputError("atoms have no coordinates yet in special_patches; read them in special_restraints")
         if self._xyz[0] is not model:
-            xyz = flat_xyz(model)[self.flat]
+            xyz = model.flat_xyz()[self.flat]
             ends = [end for chain in range(len(self.chains)) for end in chain_residues(model, chain)[0][-1:]]
             xyz[self.flat < 0] = [end.xyz[len(end.atom_names) - 1] for end in ends]
             self._xyz = model, xyz

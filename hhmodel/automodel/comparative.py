@@ -9,24 +9,22 @@ from typing import Any, Self
 import numpy as np
 
 from hhmodel import __version__, pipeline
-from hhmodel.automodel import precedence, settings, starts, user_restraints
+from hhmodel.assessment.report import flaw_notes
+from hhmodel.automodel import script, settings, starts, user_restraints
 from hhmodel.automodel.addressing import Addressed, Residue, Selection, Topology
 from hhmodel.automodel.environment import DEFAULT_RAND_SEED, Values, log
 from hhmodel.automodel.outputs import ADVICE, Output, print_table, say
 from hhmodel.automodel.unsupported import Names, refuse
-from hhmodel.backends.modeller import script
 from hhmodel.backends.modeller.energy import group_energies
 from hhmodel.backends.modeller.job import file_code
-from hhmodel.backends.modeller.terms import curve_records, file_terms, native_terms, with_terms
+from hhmodel.backends.modeller.terms import curve_records, file_terms, native_terms
 from hhmodel.backends.modeller.topology import in_modeller_order
-from hhmodel.backends.native.build import Start, build
 from hhmodel.errors import HHModelError, InputError
 from hhmodel.files import write_atomically
 from hhmodel.formats.rsr import Restraint, restraints_text
-from hhmodel.guide import Guide, make_guide
+from hhmodel.guide import Guide, make_guide, precedence
 from hhmodel.options import MAX_MODELS, make_options
-from hhmodel.records import Candidates, Model, Problem
-from hhmodel.report import flaw_notes, make_report
+from hhmodel.records import Model, Problem, Start
 
 ALIGNMENT = Names("aln")  # what hooks are handed; any use of it fails by name
 _LAST_MODEL = 9999  # file names have four digits for it
@@ -65,17 +63,17 @@ class AutoModel(settings.Settings):
         self.inifile, self.my_inifile = f"{self.root_name}.ini", inifile
         self.output_model_format, self.pdb_ext = "PDB", ".pdb"
         self.outputs: list[Output] = []
-        self._searched: tuple[Candidates, Problem] | None = None
+        self._searched: Problem | None = None
         self._topology: Topology | None = None
 
     @classmethod
     def from_hhr(cls, env: Any, hhr: str | os.PathLike, **keywords: Any) -> Self:
         """Choose the templates from a search. Also takes `query`, `target`, `hits`, `exclude` and `templates`."""
         keywords.setdefault("backend", script.backend_override())
-        candidates, problem = script.read_search(env, hhr, keywords)
+        problem = script.read_search(env, hhr, keywords)
         knowns = [template.hit.name for template in problem.templates]
         job = cls(env, alnfile=hhr, knowns=knowns, sequence=file_code(problem.query.name), **keywords)
-        job._searched = candidates, problem
+        job._searched = problem
         return job
 
     # Hooks
@@ -142,15 +140,15 @@ class AutoModel(settings.Settings):
         """Build the models. With `exit_stage` 2, stop after the .ini; with 1, after the .rsr."""
         self._begin()
         if self._searched:
-            self._prepare(*self._searched)
+            self._prepare(self._searched)
         elif isinstance(self.alnfile, str | os.PathLike):
-            self._prepare(*script.read_alignment(self, Path(self.alnfile), self.hhmodel_options))
+            self._prepare(script.read_alignment(self, Path(self.alnfile), self.hhmodel_options))
         else:
             refuse(f"an alnfile of type {type(self.alnfile).__name__}")
         problem, topology = self._problem, self._labels()
         guide = make_guide(problem, self.hhmodel_options)
         given = starts.read_start(Path(self.my_inifile), problem.query) if self.my_inifile else None
-        topology.model = initial = starts.initial_model(problem, guide, given, self._seed(1))
+        topology.model = initial = self._initial(guide, given)
         if not (self.my_inifile and Path(self.my_inifile).resolve() == Path(self.inifile).resolve()):
             self._write(initial, Path(self.inifile), "PDB")
         if exit_stage >= 2:
@@ -161,8 +159,7 @@ class AutoModel(settings.Settings):
         movable = self._mask(self.select_atoms(), "select_atoms")
         start = Start(initial.xyz, movable) if given is not None or movable is not None else None
         numbers = self._numbers(self.starting_model, self.ending_model)
-        problem, guide, start = self._make_way(guide, start)
-        for number, model in zip(numbers, self._build(problem, guide, start, numbers), strict=True):
+        for number, model in zip(numbers, self._build(replace(problem, start=start), numbers, 0, guide), strict=True):
             name = self.get_model_filename(self.root_name, 9999, number, self.pdb_ext)
             self.outputs.append(
                 self._finish(model, name, self.assess_methods, self.user_after_single_model, num=number)
@@ -190,9 +187,9 @@ class AutoModel(settings.Settings):
     def _assessments(self) -> list:
         return settings.several(self.assess_methods)
 
-    def _prepare(self, candidates: Candidates, problem: Problem) -> None:
-        self._candidates, self._problem = candidates, problem
-        for note in (*candidates.notes, *(f"skipped {each.name}: {each.reason}" for each in problem.skipped)):
+    def _prepare(self, problem: Problem) -> None:
+        self._problem = problem
+        for note in (*problem.notes, *(f"skipped {each.name}: {each.reason}" for each in problem.skipped)):
             say(note)
         if log.detail > 1:
             for template, weight in zip(problem.templates, problem.weights, strict=True):
@@ -204,6 +201,11 @@ class AutoModel(settings.Settings):
         self._disulfides: list[tuple[int, int]] = []
         self._records: list[Restraint] = []  # all that the .rsr holds
         self.special_patches(ALIGNMENT)
+
+    def _initial(self, guide: Guide, given: np.ndarray | None) -> Model:
+        problem = replace(self._problem, start=starts.initial_start(self._problem, guide, given), quick=True)
+        options = replace(self.hhmodel_options, backend="native", seed=self._seed(1), models=1)
+        return pipeline.model_problem(problem, options, self.root_name, guide=guide).model
 
     def _labels(self) -> Topology:
         if self._topology is None:
@@ -234,33 +236,6 @@ class AutoModel(settings.Settings):
         terms = native_terms(self.restraints.records, self._labels().flat, "special_restraints")
         self._terms = replace(terms, disulfides=tuple(self._disulfides))
 
-    def _restrained(self, guide: Guide, free: np.ndarray) -> Guide:
-        """With the user's terms, for a problem whose templates are withdrawn from the `free` residues."""
-        terms = self._terms
-        terms = (
-            with_terms(guide.restraints, terms) if self.create_restraints else precedence.without_curves(terms, free)
-        )
-        return replace(guide, prediction=precedence.with_torsions(guide.prediction, terms.dihedrals), restraints=terms)
-
-    def _make_way(self, guide: Guide, start: Start | None) -> tuple[Problem, Guide, Start | None]:
-        """Try quick models, and free the residues of restraints that the templates keep from being met."""
-        problem, terms, free = self._problem, self._terms, np.zeros(len(guide.evidence.types), bool)
-        guide = self._restrained(guide, free)
-        for flank in (
-            precedence.FLANKS if terms.distances.sigma.size + terms.dihedrals.sigma.size or terms.disulfides else ()
-        ):
-            (trial,) = pipeline.rank([build(problem, guide, self._seed(1), start, fast=True)], guide)
-            unmet = precedence.unmet(terms, trial) + precedence.strained(trial, free)
-            more = free | precedence.residues_to_free(unmet, trial, flank)
-            if np.array_equal(more, free) or not (freed := precedence.withdrawn(self._problem, more)):
-                break
-            problem, free, start = freed, more, start and replace(start, rebuild=more)
-            guide = self._restrained(make_guide(problem, self.hhmodel_options), free)
-        if free.any():
-            names = [str(each) for each in self.residues if not each.hetatm and free[each.place]]
-            say(f"to meet your restraints, {len(names)} residues from {names[0]} to {names[-1]} leave the templates")
-        return problem, guide, start
-
     def _native_only(self, what: str) -> None:
         if self.hhmodel_options.backend != "native":
             raise InputError(f"{what}: the {self.hhmodel_options.backend} backend cannot honour that; use native")
@@ -287,13 +262,17 @@ class AutoModel(settings.Settings):
         series = getattr(self.env, "rand_seed", DEFAULT_RAND_SEED) - DEFAULT_RAND_SEED
         return (self.hhmodel_options.seed + series * 10_000 + number - 1) % 2**30
 
-    def _build(self, problem: Problem, guide: Guide, start: Start | None, numbers: range, seed: int = 0) -> list[Model]:
-        how: dict[str, Any] = {"start": start} if start else {}
-        how |= {"fast": True} if settings.is_fast(self) else {}
-        if how:
+    def _build(self, problem: Problem, numbers: range, series: int = 0, guide: Guide | None = None) -> list[Model]:
+        """The models of these numbers, in their order, under the script's restraints."""
+        if problem.start or settings.is_fast(self):
             self._native_only("inifile, select_atoms, very_fast and LoopModel")
-        options = replace(self.hhmodel_options, seed=self._seed(numbers[0] + seed), models=len(numbers))
-        return [pipeline.rank([model], guide)[0] for model in pipeline.build_models(problem, guide, options, **how)]
+        bounds = self._terms if self.hhmodel_options.backend == "native" else None
+        problem = replace(problem, bounds=bounds, bounds_alone=not self.create_restraints, quick=settings.is_fast(self))
+        options = replace(self.hhmodel_options, seed=self._seed(numbers[0] + series), models=len(numbers))
+        result = pipeline.model_problem(problem, options, self.root_name, guide=guide)
+        for note in result.problem.notes[len(problem.notes) :]:
+            say(note)
+        return sorted(result.models, key=lambda model: model.seed)
 
     def _finish(self, model: Model, name: str, assessments: Any, hook: Any, **numbers: int) -> Output:
         """Write one model, and describe it."""
@@ -322,8 +301,7 @@ class AutoModel(settings.Settings):
 
     def _write(self, model: Model, path: Path, model_format: str) -> None:
         model = self._labels().labelled(model)
-        problem, options = replace(self._problem, query=model.query), self.hhmodel_options
-        report = make_report(self.root_name, self._candidates, problem, (), options, {})
-        result = pipeline.Result((model,), problem, report, options)
+        problem = replace(self._problem, query=model.query)
+        result = pipeline.result_of([model], problem, self.hhmodel_options, self.root_name)
         is_pdb = model_format == "PDB"
         write_atomically(path, in_modeller_order(result.text(), model.query) if is_pdb else result.text("cif"))

@@ -2,24 +2,23 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hhmodel import pipeline
-from hhmodel.automodel import precedence, settings, starts
+from hhmodel.automodel import script, settings, starts
 from hhmodel.automodel.addressing import Addressed, Selection
 from hhmodel.automodel.comparative import ALIGNMENT, AutoModel
 from hhmodel.automodel.environment import autosched, log, refine
 from hhmodel.automodel.outputs import Output, print_table
 from hhmodel.automodel.unsupported import Names
-from hhmodel.backends.modeller import script
-from hhmodel.backends.native.build import Start
 from hhmodel.chemistry import CA
 from hhmodel.errors import InputError
-from hhmodel.guide import make_guide
-from hhmodel.records import Model
+from hhmodel.guide import make_guide, precedence
+from hhmodel.records import Model, Start
 from hhmodel.templates.library import Library
 
 _OPTIMISER = {"md_level": refine.slow, "library_schedule": autosched.loop, "max_var_iterations": 200}
@@ -118,10 +117,10 @@ class LoopModel(AutoModel):
         path = Path(self.inimodel or "").expanduser()
         path = path if path.is_file() else Library(script.template_folders(self.env)).find(str(path))
         candidates = starts.own_template(path, self.sequence, self.env.io)
-        self._prepare(candidates, problem := pipeline.choose(candidates, self.hhmodel_options))
+        self._prepare(problem := pipeline.choose(candidates, self.hhmodel_options))
         guide = make_guide(problem, self.hhmodel_options)
         given = starts.read_start(path, problem.query)
-        self._labels().model = model = starts.initial_model(problem, guide, given, self._seed(1))
+        self._labels().model = model = self._initial(guide, given)
         self._ask_script()
         self._after_model(model, Output(num=1, failure=None))
 
@@ -132,9 +131,9 @@ class LoopModel(AutoModel):
         if movable is None or not (problem := precedence.withdrawn(self._problem, movable[:, CA])):
             raise InputError("select_loop_atoms selects all that the templates cover; leave some to hold the loops")
         # Left in, the templates would draw the loops back to the conformation that they have.
-        guide = self._restrained(make_guide(problem, self.hhmodel_options), movable[:, CA])
+        problem = replace(problem, start=Start(model.xyz, movable, movable[:, CA]))
         numbers = self._numbers(self.loop.starting_model, self.loop.ending_model)
-        built = self._build(problem, guide, Start(model.xyz, movable, movable[:, CA]), numbers, 1000 * output["num"])
+        built = self._build(problem, numbers, 1000 * output["num"])
         for number, each in zip(numbers, built, strict=True):
             name = self.get_loop_model_filename(self.root_name, number, output["num"], self.pdb_ext)
             hook = self.user_after_single_loop_model

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from hhmodel.automodel.unsupported import refuse
-from hhmodel.backends.native.build import Start, build
 from hhmodel.chemistry import CA, HAS_ATOM, residue_types
 from hhmodel.errors import InputError
 from hhmodel.formats.pir import Entry
@@ -15,9 +14,9 @@ from hhmodel.formats.rows import letters
 from hhmodel.formats.structure import LIGAND, WATER, read_structure
 from hhmodel.geometry.superposition import tm_fit
 from hhmodel.guide import Guide
+from hhmodel.inputs.alignment import candidates_from_entries
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Model, Problem, Query
-from hhmodel.templates.alignment import candidates_from_entries
+from hhmodel.records import Candidates, Model, Problem, Query, Start
 from hhmodel.templates.library import Library
 
 
@@ -31,18 +30,15 @@ def read_start(path: Path, query: Query) -> np.ndarray:
     return found.xyz.astype(np.float64)
 
 
-def initial_model(problem: Problem, guide: Guide, given: np.ndarray | None, seed: int) -> Model:
-    """The given atoms, or a lone template's, exactly, with the rest built. Several templates give a quick model."""
+def initial_start(problem: Problem, guide: Guide, given: np.ndarray | None) -> Start | None:
+    """The given atoms, or a lone template's, which the initial model keeps exactly. None with several templates."""
     if given is None and len(problem.templates) == 1:
         evidence = guide.evidence
         given = np.where(evidence.aligned[0, :, None, None], evidence.xyz[0], np.nan).astype(np.float64)
         # Evidence names symmetric side chains in its own way; the user expects the template's names.
         same = evidence.aligned[0] & (evidence.template_types[0] == evidence.types)
         given[same] = problem.templates[0].chain.xyz[evidence.position[0, same]]
-    if given is None:
-        return build(problem, guide, seed, fast=True)
-    absent = np.isnan(given[..., 0]) & HAS_ATOM[guide.evidence.types]
-    return build(problem, guide, seed, Start(given, absent), fast=True)
+    return None if given is None else Start(given, np.isnan(given[..., 0]) & HAS_ATOM[guide.evidence.types])
 
 
 def on_first_template(model: Model, problem: Problem) -> Model:
@@ -62,7 +58,7 @@ def own_template(path: Path, name: str, io: Any) -> Candidates:
         | (structure.letter == WATER) & bool(io.water)
     )
     if (inserted := kept[structure.insertion[kept] != ord(" ")]).size:
-        refuse(f"{path}: the insertion code of {structure.label(inserted[0])}")
+        refuse(f"{path}: the insertion code of {structure.describe(inserted[0])}")
     chain_id = structure.chain_id[kept]
     breaks = np.flatnonzero(chain_id[1:] != chain_id[:-1]) + 1
     row = letters(np.insert(structure.letter[kept], breaks, ord("/")))

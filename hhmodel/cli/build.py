@@ -1,7 +1,6 @@
 """`hhmodel build`."""
 
 import os
-import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
@@ -94,7 +93,7 @@ def build(
 def _build_one(
     source: Path, output: Path, options: Options, format: ModelFormat | None, jobs: int | None, plot: Path | None
 ) -> None:
-    from hhmodel.output import destination
+    from hhmodel.output.places import destination
 
     place = destination(source, output, format)
     if jobs:
@@ -103,7 +102,6 @@ def _build_one(
         from hhmodel.plot import check_plot
 
         check_plot(plot)
-    _import_numba_without_blas()
 
     from hhmodel.pipeline import run_and_save
 
@@ -113,16 +111,6 @@ def _build_one(
         from hhmodel.plot import plot as draw
 
         draw(result, plot)
-
-
-def _import_numba_without_blas() -> None:
-    """Numba spends 0.07 s importing scipy.linalg, to learn whether np.convolve, which no kernel calls, may use it."""
-    blas = "scipy.linalg.cython_blas"
-    if blas not in sys.modules:
-        sys.modules[blas] = None  # type: ignore[assignment]  # makes the import fail at once
-        import numba.np.arraymath  # noqa: F401
-
-        del sys.modules[blas]
 
 
 def _summarise(report: dict[str, Any], files: list[Path], report_file: Path) -> None:

@@ -55,9 +55,9 @@ def hits(
 def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str]]:
     import numpy as np
 
+    from hhmodel.assessment.report import describe_hit, plain
     from hhmodel.formats.hhr import pick_search, read_searches
     from hhmodel.records import Query
-    from hhmodel.report import describe_hit, plain
     from hhmodel.templates.names import wanted_hits
 
     searches = read_searches(path)
@@ -100,7 +100,7 @@ def _table(rows: list[dict[str, Any]]) -> str:
 def _alignment(path: Path, options: Options) -> tuple[str, list[str]]:
     from hhmodel.formats.hhr import read_searches
     from hhmodel.formats.pir import pir_text
-    from hhmodel.inputs import candidates_from_results
+    from hhmodel.inputs.reading import candidates_from_results
     from hhmodel.templates.export import alignment_entries
     from hhmodel.templates.library import Library
     from hhmodel.templates.selection import choose

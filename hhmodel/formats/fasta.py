@@ -5,9 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hhmodel.errors import InputError, printable
-from hhmodel.formats.hhr import is_search
-from hhmodel.formats.pir import is_pir, parse_pir
-from hhmodel.formats.text import read_text
 
 _ANNOTATION = re.compile(r"(ss|sa|aa)_(pred|conf|dssp)$|Consensus$")
 _NOT_SEQUENCE = re.compile(r"[^A-Za-z./-]")
@@ -22,16 +19,6 @@ class Record:
     @property
     def sequence(self) -> str:
         return re.sub(r"[./-]", "", self.row).upper()
-
-
-def read_sequences(path: Path) -> list[Record]:
-    """The records of a file that should hold a query."""
-    text = read_text(path)
-    if is_search(text):
-        raise InputError(f"{path}: this is a search result, not a sequence; --query takes a FASTA or A3M file")
-    if is_pir(text):
-        return [Record(entry.code, entry.row.replace("w", "")) for entry in parse_pir(text, path)]
-    return parse_fasta(text, path)
 
 
 def parse_fasta(text: str, path: Path) -> list[Record]:

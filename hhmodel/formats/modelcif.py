@@ -20,12 +20,12 @@ import numpy as np
 
 from hhmodel import __version__
 from hhmodel.chemistry import CA
+from hhmodel.formats.ids import split_name
 from hhmodel.formats.model import Residue, ascii_only, chain_residues
 from hhmodel.formats.rows import merge_rows
 from hhmodel.geometry.superposition import fit
 from hhmodel.options import Options
 from hhmodel.records import Model, Problem, Template
-from hhmodel.templates.names import split_name
 
 _SOFTWARE = modelcif.Software(
     name="hhmodel",

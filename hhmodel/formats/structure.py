@@ -11,7 +11,7 @@ from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, RESIDUE_NAMES, SLOTS,
 from hhmodel.errors import TemplateError, printable
 from hhmodel.formats.coordinates import parse_structure, parsing
 from hhmodel.formats.rows import codes, letters
-from hhmodel.records import Chain
+from hhmodel.records import Chain, Label
 
 LINKED = 4.5  # Å between the CA atoms of neighbouring residues, at most
 WATER, LIGAND = ord("w"), ord(".")  # as in a PIR alignment
@@ -75,7 +75,10 @@ class Structure:
         """A residue's number with its insertion code."""
         return f"{self.number[row]}{chr(self.insertion[row])}".strip()
 
-    def label(self, row: int) -> str:
+    def label(self, row: int) -> Label:
+        return Label(self.chain_id[row].decode(), int(self.number[row]), chr(self.insertion[row]).strip())
+
+    def describe(self, row: int) -> str:
         """A residue as users know it: ARG 91A of chain B."""
         place = f"{self.name[row].decode()} {self.author_number(row)}"
         return printable(place + (f" of chain {chain.decode()}" if (chain := self.chain_id[row]) else ""))

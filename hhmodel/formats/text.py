@@ -44,8 +44,12 @@ def plain_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
+def stem(path: Path) -> str:
+    """query for query.hhr and query.hhr.gz."""
+    return plain_name(path).stem
+
+
 def query_beside(path: Path) -> Path | None:
     """The sequence file that shares its stem with a search result."""
-    stem = plain_name(path).stem
-    beside = (path.with_name(stem + ending + packing) for ending in _QUERY_ENDINGS for packing in ("", ".gz"))
+    beside = (path.with_name(stem(path) + ending + packing) for ending in _QUERY_ENDINGS for packing in ("", ".gz"))
     return next((each for each in beside if each != path and os.path.isfile(each)), None)

@@ -21,8 +21,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from hhmodel import __version__
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import HHModelError, InputError, TooLargeError, one_line, printable
+from hhmodel.inputs.hhsuite import check_installation
 from hhmodel.options import RestraintRule, Selection
-from hhmodel.search import check_installation
 from hhmodel.server.guard import Guard
 from hhmodel.server.runner import Runner, without_folders
 from hhmodel.server.settings import Settings

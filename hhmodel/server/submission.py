@@ -13,12 +13,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError, TooLargeError
-from hhmodel.formats.fasta import parse_fasta, read_sequences
-from hhmodel.formats.hhr import is_search
-from hhmodel.formats.pir import is_pir, parse_pir
-from hhmodel.formats.text import plain_name, read_bytes, read_text
+from hhmodel.formats.fasta import parse_fasta
+from hhmodel.formats.pir import parse_pir
+from hhmodel.formats.text import read_bytes, read_text
+from hhmodel.inputs.hhsuite import parse_search_input
+from hhmodel.inputs.kinds import kind_of
+from hhmodel.inputs.sequences import read_sequences
 from hhmodel.options import Options, make_options
-from hhmodel.search import is_profile, parse_search_input
 from hhmodel.server.settings import MEGABYTE, Limits, Settings
 
 SEARCH_FILE = "search.hhr"
@@ -136,12 +137,13 @@ def _check_unpacked_size(paths: list[Path], limits: Limits) -> None:
 
 def _inspect(text: str, path: Path, search: bool) -> tuple[bool, int]:
     """Whether the input is to be searched, and the least length that its query can have."""
-    if is_search(text):
+    kind = kind_of(text, path)
+    if kind == "result":
         return False, min(int(found[1]) for found in re.finditer(r"\nMatch_columns +(\d{1,9})", text))
-    if is_pir(text):
+    if kind == "pir":
         targets = [entry.row for entry in parse_pir(text, path) if not entry.is_structure]
         return False, min((sum(map(str.isupper, row)) for row in targets), default=0)
-    if not (search or is_profile(text) or plain_name(path).suffix.lower() == ".a3m"):
+    if not search and kind == "fasta":
         records = parse_fasta(text, path)
         if len(records) > 1 and len({len(record.row) for record in records}) == 1:
             return False, min(len(record.sequence) for record in records)

@@ -5,12 +5,12 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from hhmodel.assessment.report import describe_hit, plain
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import HHModelError
 from hhmodel.files import write_atomically
 from hhmodel.options import Options
 from hhmodel.records import Candidates, Hit, Query
-from hhmodel.report import describe_hit, plain
 from hhmodel.server.submission import SEARCH_FILE, check_residues
 
 STAGE_FILE = "stage"  # there for as long as the job is wanted

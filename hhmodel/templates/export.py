@@ -21,7 +21,7 @@ def alignment_entries(query: Query, templates: Sequence[Template], library: Libr
     target = _unique_code(query.name, taken)
     parts, ranges = [], []
     for template in templates:
-        structure = library.read(library.find(template.hit.name), template.chain_id)
+        structure = library.read(template.path, template.chain_id)
         in_chain = structure.chain_id == template.chain_id.encode()
         listed = np.flatnonzero(in_chain & np.isin(structure.name, _READ_BY_MODELLER))
         row = structure.rows[structure.members(template.chain_id)][template.position]

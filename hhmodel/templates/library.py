@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from hhmodel.errors import InputError, TemplateError
+from hhmodel.formats.ids import split_name
 from hhmodel.formats.structure import read_structure
 from hhmodel.templates.download import Downloader
-from hhmodel.templates.names import split_name
 
 _ENDINGS = tuple(kind + packing for kind in (".cif", ".pdb", ".ent", ".atm", ".mmcif") for packing in (".gz", ""))
 _ENDING = re.compile(r"\.(cif|pdb|ent|atm|mmcif)(\.gz)?$", re.IGNORECASE)

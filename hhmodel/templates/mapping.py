@@ -1,14 +1,16 @@
 """From a hit's residues to a file's atoms, by sequence. Residue numbers play no part."""
 
+from pathlib import Path
+
 import numpy as np
 
 from hhmodel.chemistry import CA
 from hhmodel.errors import TemplateError
+from hhmodel.formats.ids import split_name
 from hhmodel.formats.rows import codes
 from hhmodel.formats.structure import LINKED, Structure
 from hhmodel.records import Chain, Hit, Template
 from hhmodel.templates.library import Library
-from hhmodel.templates.names import split_name
 
 MIN_IDENTITY = 0.8  # between a hit's sequence and its coordinates: mutants pass, other proteins do not
 MIN_RESIDUES = 5  # fewer could match by chance
@@ -22,19 +24,19 @@ def load_template(hit: Hit, length: int, library: Library) -> Template:
     chain_id = split_name(hit.name)[1]
     structure = library.read(path, chain_id)
     try:
-        return map_hit(hit, length, structure, path.name)
+        return map_hit(hit, length, structure, path)
     except SequenceDiffers:
         if structure.chain_ids() != [chain_id]:
             raise
         # Chains get renamed, and SCOP ids lose their case.
-        return map_hit(hit, length, library.read(path, None), path.name)
+        return map_hit(hit, length, library.read(path, None), path)
 
 
 class SequenceDiffers(TemplateError):
     """No chain of the file has the hit's sequence."""
 
 
-def map_hit(hit: Hit, length: int, structure: Structure, file: str) -> Template:
+def map_hit(hit: Hit, length: int, structure: Structure, path: Path) -> Template:
     """Map the hit onto the chain that has coordinates for most of it."""
     best, most, listed = None, 0, False
     tried = set()
@@ -55,14 +57,14 @@ def map_hit(hit: Hit, length: int, structure: Structure, file: str) -> Template:
         same = found - len(mismatches(hit.template_sequence, chain, index))
         enough = same >= max(MIN_IDENTITY * found, 1 if start >= 0 else min(MIN_RESIDUES, len(index)))
         if enough and same > most and (index[hit.template_index] >= 0).any():
-            best, most = Template(hit, chain, positions(hit, index, length), file, chain_id), same
+            best, most = Template(hit, chain, positions(hit, index, length), path, chain_id), same
             if same == len(index):
                 break
     if best:
         return best
     if listed:
-        raise TemplateError(f"its aligned residues have no coordinates in {file}")
-    raise SequenceDiffers(f"its aligned residues are not among those with coordinates in {file}")
+        raise TemplateError(f"its aligned residues have no coordinates in {path.name}")
+    raise SequenceDiffers(f"its aligned residues are not among those with coordinates in {path.name}")
 
 
 def positions(hit: Hit, index: np.ndarray, length: int) -> np.ndarray:

@@ -79,8 +79,8 @@ def make_problem(
     if not templates:
         raise InputError(_why_none(query, list(loader.skipped.values())))
     # A ligand's place is known only in the frame of its own template.
-    carriers = {ligand.template for ligand in candidates.ligands} - {template.hit.name for template in templates}
-    templates = (*templates, *loader.all([hit for hit in candidates.hits if hit.name in carriers]))
+    origins = [each.origin for each in candidates.ligands if not any(each.origin.is_in(t.hit) for t in templates)]
+    templates = (*templates, *loader.all([hit for hit in candidates.hits if any(o.is_in(hit) for o in origins)]))
     templates = _doubt_odd_ones(templates)
     return Problem(
         query=query,
@@ -90,6 +90,7 @@ def make_problem(
         ligands=candidates.ligands,
         skipped=tuple(sorted(loader.skipped.values(), key=lambda skipped: skipped.number)),
         profile_hits=candidates.profile_hits,
+        notes=candidates.notes,
     )
 
 

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -32,6 +33,6 @@ def piece(native):
         position = np.full(length, -1)
         position[first:end] = np.arange(first, end)
         hit = hit_from_rows(number, f"piece{number}", native.sequence, row)
-        return Template(hit, replace(native, xyz=xyz.astype(np.float32)), position, "piece.pdb", "A")
+        return Template(hit, replace(native, xyz=xyz.astype(np.float32)), position, Path("piece.pdb"), "A")
 
     return make

@@ -12,8 +12,8 @@ from hhmodel.cli.main import app
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.pir import parse_pir
 from hhmodel.inputs import read_candidates
+from hhmodel.inputs.entries import row_from_file
 from hhmodel.options import Options
-from hhmodel.templates.entries import row_from_file
 from hhmodel.templates.library import Library
 
 HHR = EXAMPLE / "query.hhr"

@@ -13,9 +13,11 @@ from hhmodel.formats.modelcif import cif_text
 from hhmodel.formats.structure import read_chain, read_structure
 from hhmodel.inputs import read_candidates
 from hhmodel.options import Options
-from hhmodel.records import Ligand, Model, Problem
+from hhmodel.records import Label, Ligand, Model, Origin, Problem
 
 WRITERS = {"pdb": pdb_text, "cif": lambda model, problem, remarks=(): cif_text(model, problem, Options(), remarks)}
+
+ORIGIN = Origin(1, "t", Label("A", 1))
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +44,9 @@ def complex_(model):
     numbers = np.arange(1, len(sequence) + 1) + chain
     query = replace(model.query, sequence=sequence, chain=chain, numbers=numbers, chain_ids=("A", "B"))
     ligands = (
-        Ligand("ZN", ("ZN",), ("Zn",), np.ones((1, 3)), "t", 0, cysteines[1] + 1),
-        Ligand("ACT", ("C", "O", "C1'"), ("C", "O", "C"), np.eye(3), "t", 1, 318),
-        *(Ligand("HOH", ("O",), ("O",), np.full((1, 3), n), "t", 1, n) for n in (319, 320)),
+        Ligand("ZN", ("ZN",), ("Zn",), np.ones((1, 3)), ORIGIN, 0, cysteines[1] + 1),
+        Ligand("ACT", ("C", "O", "C1'"), ("C", "O", "C"), np.eye(3), ORIGIN, 1, 318),
+        *(Ligand("HOH", ("O",), ("O",), np.full((1, 3), n), ORIGIN, 1, n) for n in (319, 320)),
     )
     return replace(model, query=query, xyz=xyz, ligands=ligands, disulfides=(tuple(cysteines[:2]),))
 

@@ -7,7 +7,7 @@ from hhmodel.data import EXAMPLE
 from hhmodel.formats.structure import read_chain
 from hhmodel.geometry.angles import backbone_torsions, chi_angles, ideal_cb
 from hhmodel.geometry.peptides import with_backbone
-from hhmodel.templates.equivalence import own_slots, thread
+from hhmodel.guide.equivalence import own_slots, thread
 
 CHAIN = read_chain(EXAMPLE / "native.pdb.gz")
 TYPES = residue_types(CHAIN.sequence)

@@ -6,7 +6,6 @@ import pytest
 from scipy.interpolate import CubicSpline
 from typer.testing import CliRunner
 
-from hhmodel.backends.modeller.posteriors import with_search
 from hhmodel.backends.modeller.rewrite import SCALE, rewrite_run
 from hhmodel.cli.main import app
 from hhmodel.data import EXAMPLE
@@ -14,6 +13,7 @@ from hhmodel.errors import InputError
 from hhmodel.formats.hhr import read_searches
 from hhmodel.formats.rsr import read_restraints
 from hhmodel.inputs import read_candidates
+from hhmodel.inputs.posteriors import with_search
 from hhmodel.options import make_options
 from hhmodel.restraints.curves import exact_energy
 

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from hhmodel.chemistry import CA, SLOTS
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.structure import read_chain
+from hhmodel.guide.evidence import gather_evidence
 from hhmodel.inputs import read_candidates
 from hhmodel.options import Options
 from hhmodel.restraints import joint_inputs
@@ -19,7 +20,6 @@ from hhmodel.restraints.confidence import confidence
 from hhmodel.restraints.joint import predict, prepare
 from hhmodel.restraints.joint_network import OUTPUTS, PAIR_INPUTS, RESIDUE_INPUTS, JointNetwork
 from hhmodel.restraints.neighbours import close_pairs
-from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.selection import choose
 from hhmodel.training.export import load_weights
 
@@ -117,10 +117,10 @@ def test_a_predicted_templates_b_column_is_plddt(problem):
 
 
 def test_confidence_follows_true_lddt_and_notices_damage(prediction, problem, true_ca):
-    from hhmodel.backends.native.build import build
+    from hhmodel.backends.native.build import build_one
     from hhmodel.guide import make_guide
 
-    ca = build(problem, make_guide(problem, Options()), 0).xyz[:, CA]
+    ca = build_one(problem, make_guide(problem, Options()), 0).xyz[:, CA]
     true, ours = cdist(true_ca, true_ca), cdist(ca, ca)
     scored = (true < 15) & (true > 0)
     lddt = 100 * sum(((np.abs(true - ours) < limit) & scored).sum(1) for limit in (0.5, 1, 2, 4)) / (4 * scored.sum(1))

@@ -9,6 +9,7 @@ from scipy.stats import norm
 
 from hhmodel.chemistry import CA, CB, SLOTS, N, O
 from hhmodel.data import EXAMPLE
+from hhmodel.guide.evidence import gather_evidence
 from hhmodel.inputs import read_candidates
 from hhmodel.options import Options
 from hhmodel.restraints.atom_pairs import CUTOFF, KINDS, choose_pairs, pair_kinds, template_terms
@@ -17,7 +18,6 @@ from hhmodel.restraints.mixtures import wells
 from hhmodel.restraints.published import gaussian_curves, published_mixtures, sum_of_gaussians
 from hhmodel.restraints.published_networks import MixtureNetwork
 from hhmodel.restraints.runtime import run_network
-from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.selection import choose
 
 

@@ -11,8 +11,8 @@ import pytest
 
 import hhmodel
 from hhmodel.data import EXAMPLE
-from hhmodel.formats.fasta import read_sequences
 from hhmodel.formats.structure import read_chain
+from hhmodel.inputs.sequences import read_sequences
 
 HHR = (EXAMPLE / "query.hhr").read_text()
 SEQUENCE = read_sequences(EXAMPLE / "query.fasta")[0].sequence

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from hhmodel.data import EXAMPLE
-from hhmodel.formats.fasta import read_sequences
+from hhmodel.inputs.sequences import read_sequences
 
 PATIENCE = 240_000  # ms; a first run compiles
 FLAGS = ["--enable-unsafe-swiftshader", "--disable-quic", "--disable-background-networking"]

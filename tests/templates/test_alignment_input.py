@@ -11,8 +11,8 @@ from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError
 from hhmodel.formats.structure import read_chain
 from hhmodel.inputs import read_candidates
+from hhmodel.inputs.alignment import candidates_from_alignment, read_entries
 from hhmodel.options import Options
-from hhmodel.templates.alignment import candidates_from_alignment, read_entries
 from hhmodel.templates.library import Library
 
 NATIVE = read_chain(EXAMPLE / "native.pdb.gz")

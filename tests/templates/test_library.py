@@ -9,10 +9,11 @@ import pytest
 
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError, TemplateError
+from hhmodel.formats.ids import split_name
 from hhmodel.inputs import read_candidates
 from hhmodel.options import Options
 from hhmodel.templates.library import Library
-from hhmodel.templates.names import is_named, split_name
+from hhmodel.templates.names import is_named
 
 
 @pytest.mark.parametrize(

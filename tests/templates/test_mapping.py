@@ -92,7 +92,7 @@ def test_seqres_maps_as_the_archive_says(shared):
         for chain_id in read_structure(path).chain_ids():
             structure = read_structure(path, chain_id)
             full = structure.full_sequences[chain_id]
-            position = map_hit(hit_for(full), len(full), structure, path.name).position
+            position = map_hit(hit_for(full), len(full), structure, path).position
             stated = {residue.label_seq - 1 for residue in model[chain_id].get_polymer() if residue.get_ca()}
             assert np.flatnonzero(position >= 0).tolist() == sorted(stated), (path.name, chain_id)
 

@@ -10,7 +10,7 @@ from hhmodel.formats.structure import read_chain
 from hhmodel.geometry.superposition import tm_fit
 from hhmodel.inputs import read_candidates
 from hhmodel.options import Options
-from hhmodel.records import Ligand
+from hhmodel.records import Label, Ligand, Origin
 from hhmodel.templates.selection import GREED, choose, predicted_tm, weigh
 from hhmodel.templates.tm_score import trace
 from hhmodel.training.examples import without_posteriors
@@ -91,7 +91,9 @@ def test_the_users_templates_are_all_used_unless_a_selection_is_asked_for(candid
     chosen = replace(candidates, hits=hits, user_chosen=True)
     assert names(choose(chosen, Options())) == [hits[1].name, hits[0].name]
     assert names(choose(chosen, Options(select="best"))) == [hits[1].name]
-    zinc = Ligand("ZN", ("ZN",), ("Zn",), np.zeros((1, 3)), hits[0].name, 0, 400)
+    zinc = Ligand(
+        "ZN", ("ZN",), ("Zn",), np.zeros((1, 3)), Origin(hits[0].number, hits[0].name, Label("A", 400)), 0, 400
+    )
     assert hits[0].name in names(choose(replace(chosen, ligands=(zinc,)), Options(select="best")))
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,11 +20,10 @@ from hhmodel.options import Options
 from hhmodel.records import Model, Problem
 
 
-def build(problem: Problem, guide: Guide, options: Options) -> list[Model]:
+def build(problem: Problem, guide: Guide, seeds: Sequence[int]) -> list[Model]:
     """The models that MODELLER finished. It works in the current directory, so this changes it meanwhile."""
     modeller, automodel = load_modeller()
-    passed = {"restraints": options.restraints, "seed": options.seed}
-    networks = options.networks and options.networks.absolute()
+    options = Options(restraints=guide.rule, networks=guide.networks and guide.networks.absolute(), seed=seeds[0])
     with (
         TemporaryDirectory(prefix="hhmodel-") as folder,
         contextlib.chdir(folder),
@@ -33,19 +33,19 @@ def build(problem: Problem, guide: Guide, options: Options) -> list[Model]:
             env = named(modeller, "Environ")(rand_seed=-2 - options.seed % 49_999)  # it takes -50000 to -2
             env.io.hetatm = env.io.water = True
             plugged: Any = plug_into(named(automodel, "AutoModel"))
-            job = plugged.from_problem(env, problem, networks=networks, **passed)
-            job.hhmodel_guide = guide
-            job.starting_model, job.ending_model = 1, options.models
+            job = plugged.from_problem(env, problem)
+            job.hhmodel_options, job.hhmodel_guide = options, guide
+            job.starting_model, job.ending_model = 1, len(seeds)
             job.make()
         except modeller.ModellerError as error:
             raise HHModelError(f"MODELLER failed: {printable(str(error))}") from error
-        models = [_read_model(output, problem) for output in job.outputs if output["failure"] is None]
+        models = [_read_model(output, problem, seeds[0]) for output in job.outputs if output["failure"] is None]
     if not models:
         raise HHModelError(f"MODELLER finished no model: {printable(str(job.outputs[0]['failure']))}")
     return models
 
 
-def _read_model(output: dict[str, Any], problem: Problem) -> Model:
+def _read_model(output: dict[str, Any], problem: Problem, seed: int) -> Model:
     query, path = problem.query, Path(output["name"])
     atoms, starts = read_atoms(path, query, problem.ligands), ligand_starts(query, problem.ligands)
     xyz = np.full((starts[-1], 3), np.nan)
@@ -59,5 +59,5 @@ def _read_model(output: dict[str, Any], problem: Problem) -> Model:
     disulfides = tuple(
         (position[a.chain_name, str(a.res_id.seqid)], position[b.chain_name, str(b.res_id.seqid)]) for a, b in bridges
     )
-    details = {"modeller_model": output["num"]}
-    return Model(query, protein.reshape(-1, SLOTS, 3), float(output["molpdf"]), ligands, disulfides, details=details)
+    energy, number = float(output["molpdf"]), output["num"]
+    return Model(query, protein.reshape(-1, SLOTS, 3), energy, ligands, disulfides, seed=seed, modeller_number=number)

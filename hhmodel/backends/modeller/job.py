@@ -42,8 +42,8 @@ def write_job(problem: Problem, code: str) -> tuple[str, list[str]]:
             chain = _amino_acids(template, template.position[members], chain_id)
             row = merged[covering.index(k)] if k in covering else "-" * len(target)
             for ligand, symbol in zip(ligands, symbols, strict=True):
-                row += symbol if ligand.template == template.hit.name else "-"
-                if ligand.template == template.hit.name:
+                row += symbol if ligand.origin.is_in(template.hit) else "-"
+                if ligand.origin.is_in(template.hit):
                     _add_residue(
                         chain, ligand.name, "H", zip(ligand.atom_names, ligand.elements, ligand.xyz, strict=True)
                     )

@@ -1,24 +1,21 @@
 """MODELLER's own model classes, made to optimise our restraints from our starting model."""
 
 import importlib
-import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any, Self
 
 from hhmodel import __version__
-from hhmodel.backends.modeller import script
 from hhmodel.backends.modeller.job import file_code, write_job
 from hhmodel.backends.modeller.rewrite import rewrite
 from hhmodel.backends.modeller.topology import move_atoms, read_atoms
 from hhmodel.backends.native import build as native
-from hhmodel.errors import InputError, MissingProgramError, printable
+from hhmodel.errors import MissingProgramError, printable
 from hhmodel.files import write_atomically
 from hhmodel.formats.rsr import read_restraints
 from hhmodel.formats.text import read_text
 from hhmodel.guide import Guide, make_guide
-from hhmodel.options import Options, make_options
+from hhmodel.options import Options
 from hhmodel.records import Problem
 
 # Å on each coordinate. Our wells are about this wide and exert no pull beyond, so MODELLER's 4 Å would lose them.
@@ -43,11 +40,6 @@ def named(module: ModuleType, name: str) -> Any:
     return getattr(module, name, None) or getattr(module, name.lower())
 
 
-def plug_into(base: type) -> type:
-    """The subclass of AutoModel, LoopModel or the like that uses our restraints."""
-    return type(base.__name__, (Plugin, base), {"__module__": "hhmodel.automodel", "hhmodel_base": base})
-
-
 class Plugin:
     """Stands before one of MODELLER's classes. Its attributes are prefixed, since scripts add their own."""
 
@@ -66,29 +58,15 @@ class Plugin:
     deviation: float
 
     def __init__(self, env: Any, *arguments: Any, **keywords: Any) -> None:
-        options = make_options(**{"backend": "modeller"} | script.take_options(keywords))
-        if options.backend != "modeller":
-            raise InputError(
-                f"backend={options.backend!r} needs our Environ and Selection in place of MODELLER's: "
-                "import from hhmodel.automodel.native, or set HHMODEL_BACKEND"
-            )
         self.hhmodel_base.__init__(self, env, *arguments, **keywords)
-        self.hhmodel_options = options
         self.hhmodel_generate_method = getattr(self, "generate_method", None)
         self.hhmodel_given_inifile = bool(keywords.get("inifile") or getattr(self, "my_inifile", None))
         if self.deviation == _MODELLER_DEVIATION and not keywords.get("deviation"):
             self.deviation = DEVIATION
 
     @classmethod
-    def from_hhr(cls, env: Any, hhr: str | os.PathLike, **keywords: Any) -> Self:
-        """Choose templates from a search, and write them and their alignment for MODELLER into <query>.hhmodel/."""
-        candidates, problem = script.read_search(env, hhr, keywords)
-        for note in candidates.notes:
-            print(f"hhmodel: {printable(note)}")
-        return cls.from_problem(env, problem, **keywords)
-
-    @classmethod
     def from_problem(cls, env: Any, problem: Problem, **keywords: Any) -> Self:
+        """A job on this problem, whose templates and alignment are written for MODELLER into <query>.hhmodel/."""
         code = file_code(problem.query.name)
         alnfile, knowns = write_job(problem, code)
         job = cls(env, alnfile=alnfile, knowns=knowns, sequence=code, **keywords)
@@ -105,7 +83,7 @@ class Plugin:
         moves = self._hhmodel_may_move()
         if exit_stage == 2 or not (moves or self.create_restraints):
             return
-        problem = self.hhmodel_problem or self._hhmodel_read_alignment()
+        problem = self.hhmodel_request()
         guide = self.hhmodel_guide or make_guide(problem, self.hhmodel_options)
         ini, csrfile = Path(self.inifile), Path(self.csrfile)
         atoms = read_atoms(ini, problem.query, problem.ligands)
@@ -114,9 +92,14 @@ class Plugin:
             write_atomically(csrfile, new.content)
             print(f"hhmodel: replaced {new.replaced} of {new.found} template distance restraints in {csrfile}")
         if moves:
-            start = native.build(problem, guide, self.hhmodel_options.seed)
+            start = native.build_one(problem, guide, self.hhmodel_options.seed)
             write_atomically(ini, move_atoms(read_text(ini), atoms, start))
             print(f"hhmodel: put our own model into {ini}, so that MODELLER starts inside the restraints' wells")
+
+    def hhmodel_request(self) -> Problem:
+        """The problem that this job was handed."""
+        assert self.hhmodel_problem is not None
+        return self.hhmodel_problem
 
     def _hhmodel_may_move(self) -> bool:
         """Not if the script has a start of its own, or keeps unselected atoms where the template has them."""
@@ -127,9 +110,7 @@ class Plugin:
             and getattr(self, "output_model_format", "PDB") == "PDB"
         )
 
-    def _hhmodel_read_alignment(self) -> Problem:
-        if isinstance(self.alnfile, str | os.PathLike):
-            return script.read_alignment(self, Path(self.alnfile), self.hhmodel_options)[1]
-        with TemporaryDirectory(prefix="hhmodel-") as folder:  # from 10.0 it may be an Alignment
-            self.alnfile.write(file=(path := f"{folder}/alignment.ali"), alignment_format="PIR")
-            return script.read_alignment(self, Path(path), self.hhmodel_options)[1]
+
+def plug_into(base: type, plugin: type[Plugin] = Plugin) -> type:
+    """The subclass of AutoModel, LoopModel or the like that uses our restraints."""
+    return type(base.__name__, (plugin, base), {"__module__": "hhmodel.automodel", "hhmodel_base": base})

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hhmodel.backends.modeller.posteriors import with_search
 from hhmodel.backends.modeller.topology import FileAtoms, read_atoms
 from hhmodel.chemistry import SLOTS
 from hhmodel.errors import InputError
@@ -16,13 +15,14 @@ from hhmodel.formats import rsr
 from hhmodel.formats.hhr import pick_search, read_searches
 from hhmodel.formats.rsr import Restraint, RestraintFile
 from hhmodel.guide import pair_mixtures
+from hhmodel.guide.evidence import gather_evidence
+from hhmodel.inputs.alignment import candidates_from_alignment
+from hhmodel.inputs.posteriors import with_search
 from hhmodel.options import Options
 from hhmodel.restraints.atom_pairs import pair_kinds
 from hhmodel.restraints.curves import tabulate
 from hhmodel.restraints.evidence import Evidence
 from hhmodel.restraints.terms import Curves, Mixtures
-from hhmodel.templates.alignment import candidates_from_alignment
-from hhmodel.templates.evidence import gather_evidence
 from hhmodel.templates.selection import choose
 
 SCALE = 6.0  # kcal/mol for one unit of -ln odds, about 10 RT: what the authors' HHpred gave MODELLER

@@ -15,7 +15,7 @@ from hhmodel.formats.rsr import RT, Restraint
 from hhmodel.guide import Guide
 from hhmodel.restraints.atom_pairs import pair_kinds
 from hhmodel.restraints.curves import MIN_KNOTS, NEAREST, knot_distances, lay_knots
-from hhmodel.restraints.terms import Bounds, Curves, Restraints
+from hhmodel.restraints.terms import Bounds, Curves, Restraints, join_curves
 
 # Bonds, angles, torsions and the angles of disulfides: the builder has terms of its own for these.
 _BUILDERS_OWN = frozenset([1, 2, 3, 4, *range(11, 18), 19, 20, 24, 25])
@@ -142,26 +142,6 @@ def _tabulated(batch: list[Restraint]) -> Curves:
     at_knots = [each for each, count in zip(batch, np.diff(curves.offsets).tolist(), strict=True) for _ in range(count)]
     values = energies_at(at_knots, knot_distances(curves)[:, None]) / RT
     return replace(curves, values=values.astype(np.float32))
-
-
-def join_curves(parts: Sequence[Curves]) -> Curves:
-    atoms, first, step, values = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in ("atoms", "first", "step", "values")
-    )
-    return Curves(atoms, first, step, np.cumsum(np.concatenate([[0], *(np.diff(p.offsets) for p in parts)])), values)
-
-
-def with_terms(restraints: Restraints, added: Restraints) -> Restraints:
-    def both(first: Bounds, second: Bounds) -> Bounds:
-        return Bounds(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))
-
-    return Restraints(
-        join_curves([restraints.curves, added.curves]),
-        both(restraints.distances, added.distances),
-        both(restraints.dihedrals, added.dihedrals),
-        restraints.disulfides + added.disulfides,
-        joint=restraints.joint and not len(added.curves.atoms),
-    )
 
 
 def curve_records(guide: Guide, flat: np.ndarray) -> list[Restraint]:

@@ -36,10 +36,6 @@ def ligand_starts(query: Query, ligands: Sequence[Ligand]) -> list[int]:
     return np.cumsum([SLOTS * len(query.sequence), *(len(ligand.atom_names) for ligand in ligands)]).tolist()
 
 
-def flat_xyz(model: Model) -> np.ndarray:
-    return np.concatenate([model.xyz.reshape(-1, 3), *(ligand.xyz for ligand in model.ligands)])
-
-
 def read_atoms(path: Path, query: Query, ligands: Sequence[Ligand]) -> FileAtoms:
     """Residues are matched by their order, since scripts relabel them, and checked against the query's sequence."""
     residues = [residue for chain in parse_structure(path)[0][0] for residue in chain]
@@ -73,7 +69,7 @@ def read_atoms(path: Path, query: Query, ligands: Sequence[Ligand]) -> FileAtoms
 def move_atoms(text: str, atoms: FileAtoms, model: Model) -> str:
     """The file's PDB text with the model's coordinates. An atom that the model lacks follows its nearest neighbour."""
     known = np.flatnonzero(atoms.flat >= 0)
-    xyz = flat_xyz(model)[atoms.flat]
+    xyz = model.flat_xyz()[atoms.flat]
     for other in np.flatnonzero(atoms.flat < 0):
         place = np.searchsorted(known, other)
         near = known[max(place - SLOTS, 0) : place + SLOTS]

@@ -1,7 +1,6 @@
 """Resample the uncertain residues of a point cloud, under simulated annealing."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,21 +8,12 @@ from hhmodel.backends.mtmg.cloud import Cloud
 from hhmodel.backends.mtmg.grid import BREAK, CLASH, clashes_at, make_grid, move
 from hhmodel.backends.mtmg.potential import CUTOFF, energy, energy_table, pair_energy
 from hhmodel.backends.mtmg.recipe import Recipe
+from hhmodel.records import AnnealingStep
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.neighbours import close_pairs
 from hhmodel.restraints.vectors import Vector, add, distance, point
 
 UNFIXED = 0.5  # Å of spread above which a residue is resampled
-
-
-@dataclass(frozen=True)
-class Step:
-    """The state after one iteration."""
-
-    temperature: float
-    proposed: float  # energy of the resampled trace, RT
-    energy: float  # of the last accepted trace
-    clashes: int  # in that trace
 
 
 def count_clashes(ca: np.ndarray) -> int:
@@ -120,17 +110,17 @@ def cool(temperature: float, rise: float, iterations: int) -> tuple[bool, float]
 
 def anneal(
     cloud: Cloud, types: np.ndarray, chain: np.ndarray, recipe: Recipe, rng: np.random.Generator
-) -> tuple[np.ndarray, list[Step]]:
+) -> tuple[np.ndarray, list[AnnealingStep]]:
     """The last accepted trace (L, 3), and the steps to it. The first step is the cloud's centre."""
     unfixed = int(np.count_nonzero(cloud.spread > UNFIXED))
     iterations = min(max(1000 // unfixed, 20), 100) if unfixed else 0
     ca, temperature, current = cloud.centre, float(iterations), energy(cloud.centre, types, chain)
-    steps = [Step(temperature, current, current, count_clashes(ca))]
+    steps = [AnnealingStep(temperature, current, current, count_clashes(ca))]
     while len(steps) <= iterations and temperature > 0:
         trial = resample(ca, cloud.centre, cloud.spread, types, chain, recipe, rng)
         proposed = energy(trial, types, chain)
         accepted, temperature = cool(temperature, proposed - current, iterations)
         if accepted:
             ca, current = trial, proposed
-        steps.append(Step(temperature, proposed, current, count_clashes(ca)))
+        steps.append(AnnealingStep(temperature, proposed, current, count_clashes(ca)))
     return ca, steps

@@ -7,8 +7,7 @@ import numpy as np
 from hhmodel.backends.mtmg.recipe import TUNED, Recipe
 from hhmodel.backends.mtmg.templates import adds_coverage, consistent_traces, template_weights
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Problem, Skipped, Template
-from hhmodel.report import PROBABLE
+from hhmodel.records import PROBABLE, Candidates, Problem, Skipped, Template
 from hhmodel.templates import selection
 
 _POOL = 24  # hits that are read whatever they cover; more add nothing on the training searches
@@ -26,9 +25,8 @@ def choose(candidates: Candidates, options: Options, recipe: Recipe = TUNED) -> 
     chosen = []
     if pool:
         pool = [pool[k] for k in np.argsort(-template_weights(query, pool, recipe), kind="stable")]
-        carriers = {ligand.template for ligand in candidates.ligands}
         for template, ca in zip(pool, consistent_traces(query, pool, recipe), strict=True):
-            if template.hit.name in carriers or not np.isnan(ca).all():
+            if any(ligand.origin.is_in(template.hit) for ligand in candidates.ligands) or not np.isnan(ca).all():
                 chosen.append(template)
             else:
                 skipped.append(Skipped(template.hit.number, template.hit.name, _INCONSISTENT))

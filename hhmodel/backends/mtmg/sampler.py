@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hhmodel.backends.mtmg.annealing import Step, anneal
+from hhmodel.backends.mtmg.annealing import anneal
 from hhmodel.backends.mtmg.cloud import Cloud, point_cloud
 from hhmodel.backends.mtmg.domains import join_domains
 from hhmodel.backends.mtmg.gaps import fill_gaps, open_faults
 from hhmodel.backends.mtmg.recipe import Recipe
 from hhmodel.backends.mtmg.templates import consistent_traces, template_weights
 from hhmodel.chemistry import residue_types
-from hhmodel.records import Query, Template
+from hhmodel.records import AnnealingStep, Query, Template
 
 _LEAST_RELIABILITY = 0.02
 
@@ -23,7 +23,7 @@ class Sample:
     filled: np.ndarray  # (L,) bool: placed by gap filling
     weights: np.ndarray  # (K,) of the templates
     cloud: Cloud  # with its domains joined
-    steps: list[Step]
+    steps: list[AnnealingStep]
 
 
 def sample(query: Query, templates: Sequence[Template], recipe: Recipe, rng: np.random.Generator) -> Sample:

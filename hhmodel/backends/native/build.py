@@ -1,9 +1,12 @@
 """Build every heavy atom, coarse to fine: start from the templates, grow loops, relax, pack side chains, relax."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from hhmodel.backends import for_each_seed
 from hhmodel.backends.native import disulfides, energy, faults, loops, side_chains
 from hhmodel.backends.native.domains import place_groups
 from hhmodel.backends.native.growth import Grower, make_grower
@@ -15,8 +18,9 @@ from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS, C, O
 from hhmodel.geometry.peptides import with_backbone
 from hhmodel.geometry.topology import threaded_rings
 from hhmodel.guide import Guide
-from hhmodel.records import Model, Problem
+from hhmodel.records import Model, Problem, Start
 from hhmodel.restraints.confidence import expected_lddt
+from hhmodel.restraints.runtime import thread_count
 
 # Levels of firmness, which is about the expected lDDT
 UNUSABLE = 0.35  # below this, a template's residue is not copied but grown
@@ -28,16 +32,6 @@ TRIES, REPAIRS = 1, 2  # rounds of growing again: for doubtful and faulty stretc
 _RELEASES = (1, 2, 4, 6, 9)  # residues either side of a break that lose their restraints, until it heals
 _ATTEMPTS = 6  # at a model without a knot
 _FEW_PARTNERS = 14  # a residue with fewer expected neighbours is in a coil that nothing holds
-
-
-@dataclass(frozen=True)
-class Start:
-    """Coordinates to build on, instead of the templates'."""
-
-    xyz: np.ndarray  # (L, 14, 3) Å; NaN atoms are built, and CA alone is enough
-    movable: np.ndarray | None = None  # (L, 14) bool; given atoms that are not movable stay exactly
-    rebuild: np.ndarray | None = None  # (L,) bool residues to sample anew, as loops
-    hold_ca: float = 0.0  # if above 0, each given CA is tied to its place with this σ in Å, instead of by the curves
 
 
 @dataclass(frozen=True)
@@ -62,8 +56,14 @@ class Job:
         return float(minimise(acting(field, present, free), xyz, free, steps).sum())
 
 
-def build(problem: Problem, guide: Guide, seed: int, start: Start | None = None, fast: bool = False) -> Model:
-    """One model. The same seed gives the same one. `fast` leaves out the second tries at loops and side chains."""
+def build(problem: Problem, guide: Guide, seeds: Sequence[int]) -> list[Model]:
+    """A model for each seed. The same seed gives the same one."""
+    return for_each_seed(partial(build_one, problem, guide), seeds, thread_count())
+
+
+def build_one(problem: Problem, guide: Guide, seed: int) -> Model:
+    """One model. A quick problem goes without the second tries at loops and side chains."""
+    start, fast = problem.start, problem.quick
     length, sites = len(guide.evidence.types), find_sites(problem, guide.evidence)
     firmness, partners = expected_lddt(guide.prediction)
     firmness *= partners / (partners + 25 * np.exp(-partners / 15))  # being sure of few neighbours fixes no place
@@ -87,8 +87,8 @@ def build(problem: Problem, guide: Guide, seed: int, start: Start | None = None,
     total, threaded = _add_side_chains(job, with_bridges(system, bridges), xyz, start, fast)
     hetero = xyz[SLOTS * length : system.pegs[0]]
     ligands = tuple(replace(ligand, xyz=hetero[sites.group == n]) for n, ligand in enumerate(problem.ligands))
-    details = {"flaws": faults.describe_flaws(residues, problem.query, threaded, knotted)}
-    return Model(problem.query, residues, total, ligands, tuple(map(tuple, bridges.tolist())), details=details)
+    flaws = tuple(faults.describe_flaws(residues, problem.query, threaded, knotted))
+    return Model(problem.query, residues, total, ligands, tuple(map(tuple, bridges.tolist())), seed=seed, flaws=flaws)
 
 
 def _backbone(job: Job, system: System, start: Start | None, tries: int) -> tuple[np.ndarray, System, bool]:
@@ -121,15 +121,15 @@ def _first_backbone(job: Job, system: System, grower: Grower, start: Start | Non
     xyz[system.pegs] = trace = residues[:, CA].copy()
     xyz[SLOTS * len(chain) : system.pegs[0]] = place_ligands(job.problem, evidence, trace)
 
-    partial = np.isnan(residues[:, : O + 1, 0]).any(1)
-    residues[partial] = np.nan
-    for number in np.setdiff1d(chain, chain[~partial]):
+    incomplete = np.isnan(residues[:, : O + 1, 0]).any(1)
+    residues[incomplete] = np.nan
+    for number in np.setdiff1d(chain, chain[~incomplete]):
         root = int(np.argmax((chain == number) * (1.0 + ~np.isnan(trace[:, 0]))))
         loops.plant(xyz, root, trace[root])
-        partial[root] = False
+        incomplete[root] = False
     loose = np.isfinite(job.firmness)
     torn = faults.torn_peptides(residues, system.omega, 2.6, np.pi / 2) & loose & np.roll(loose, -1)
-    stretches = loops.find_stretches(residues[:, CA], chain, partial, torn, job.firmness)
+    stretches = loops.find_stretches(residues[:, CA], chain, incomplete, torn, job.firmness)
     for stretch in stretches:
         loops.clear(xyz, stretch)
     # Short loops first: they have the least choice.

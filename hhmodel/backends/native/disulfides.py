@@ -35,6 +35,7 @@ def _votes(guide: Guide, pairs: np.ndarray) -> np.ndarray:
     evidence = guide.evidence
     trust = np.exp(guide.prediction.trust - guide.prediction.trust.max(0))
     weight = (trust * (evidence.template_types == CYS) * evidence.aligned)[:, pairs].prod(2) ** 0.5
+    weight *= evidence.together(*pairs.T)
     sulfurs = _apart(evidence.xyz, pairs, SG)
     # Without sulfur atoms, a zinc site looks much like a bridge, but its cysteines are mostly 3 to 5 apart in sequence.
     by_backbone = (_apart(evidence.xyz, pairs, CB) < _LONGEST_CB) & (pairs[:, 1] - pairs[:, 0] > 3)
@@ -44,8 +45,12 @@ def _votes(guide: Guide, pairs: np.ndarray) -> np.ndarray:
 
 def from_templates(guide: Guide) -> np.ndarray:
     """(n, 2) the user's bridges, and those of the templates."""
-    cysteines = np.flatnonzero(guide.evidence.types == CYS)
-    pairs = np.unique(np.concatenate([_close_cysteines(xyz, cysteines) for xyz in guide.evidence.xyz]), axis=0)
+    evidence = guide.evidence
+    close = [
+        _close_cysteines(evidence.xyz[row], part.start + np.flatnonzero(evidence.types[part] == CYS))
+        for row, part in evidence.places
+    ]
+    pairs = np.unique(np.concatenate(close), axis=0)
     return _matched(guide.restraints.disulfides, pairs, _votes(guide, pairs) - 0.05)
 
 

@@ -59,7 +59,7 @@ def describe_flaws(xyz: np.ndarray, query: Query, threaded: np.ndarray, knotted:
         "a bond passes through the ring of": np.unique(threaded[:, 0]),
     }
     flaws = [
-        f"{what} residue {', '.join(f'{query.chain_ids[query.chain[i]]} {query.numbers[i]}' for i in residues[:10])}"
+        f"{what} residue {', '.join(str(query.label(i)) for i in residues[:10])}"
         for what, residues in places.items()
         if len(residues)
     ]

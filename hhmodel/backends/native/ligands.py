@@ -29,8 +29,7 @@ class Sites:
 
 
 def _sources(problem: Problem) -> np.ndarray:
-    names = [template.hit.name for template in problem.templates]
-    return np.array([names.index(ligand.template) for ligand in problem.ligands], np.int64)
+    return np.array([problem.lender(ligand) for ligand in problem.ligands], np.int64)
 
 
 def find_sites(problem: Problem, evidence: Evidence) -> Sites:
@@ -42,14 +41,16 @@ def find_sites(problem: Problem, evidence: Evidence) -> Sites:
     source = _sources(problem)[group]
     for k in np.unique(source):
         own = np.concatenate([ligand.xyz for ligand in problem.ligands])
-        protein = np.where(evidence.aligned[k, :, None, None], evidence.xyz[k], np.nan).reshape(-1, 3)
+        row = evidence.places[k][0]
+        aligned = evidence.aligned[row] & (evidence.owner[row] == k)
+        protein = np.where(aligned[:, None, None], evidence.xyz[row], np.nan).reshape(-1, 3)
         points = np.concatenate([protein, np.where(source[:, None] == k, own, np.nan)])
         pairs = close_pairs(points, _AROUND)
         a, b = pairs[pairs[:, 1] >= first].T
         d = np.linalg.norm(points[a] - points[b], axis=1)
         inside = (a >= first) & (group[np.maximum(a - first, 0)] == group[b - first])
         # A different residue's side chain only happens to lie where the template's touched the ligand.
-        kept_residue = np.append(evidence.template_types[k] == evidence.types, True)[np.minimum(a, first) // SLOTS]
+        kept_residue = np.append(evidence.template_types[row] == evidence.types, True)[np.minimum(a, first) // SLOTS]
         same_atom = kept_residue | (a % SLOTS <= CB)
         stiffness = np.select(
             [inside | same_atom & (d < _BOUND), same_atom & (d < _TOUCHING), (a < first) & (a % SLOTS == CA)],
@@ -65,12 +66,13 @@ def place_ligands(problem: Problem, evidence: Evidence, ca: np.ndarray) -> np.nd
     """(n, 3) the ligands' atoms, each carried along with the template residues nearest to it."""
     placed = [np.zeros((0, 3))]
     in_model = evidence.aligned & ~np.isnan(ca[:, 0])
-    has_frame = in_model.sum(1) >= 3
+    has_frame = np.array([in_model[place].sum() >= 3 for place in evidence.places])
     for ligand, source in zip(problem.ligands, _sources(problem), strict=True):
         # A template that only lends its ligand lies in the frame of the first one that has residues.
         k = source if has_frame[source] else has_frame.argmax()
-        shared = in_model[k]
-        theirs = evidence.xyz[k, shared, CA].astype(float)
+        row = evidence.places[k][0]
+        shared = in_model[row] & (evidence.owner[row] == k)
+        theirs = evidence.xyz[row, shared, CA].astype(float)
         nearness = (1 + np.square(theirs - ligand.xyz.mean(0)).sum(1) / 100) ** -3
         rotation, shift = fit(theirs, ca[shared], nearness)
         placed.append(ligand.xyz @ rotation.T + shift)

@@ -12,7 +12,8 @@ from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, SG, SLOTS
 from hhmodel.geometry.angles import chi_atoms, place
 from hhmodel.guide import Guide
 from hhmodel.restraints.compiled import kernel
-from hhmodel.restraints.joint_inputs import HALF_TURN, chi_bins
+from hhmodel.restraints.evidence import HALF_TURN
+from hhmodel.restraints.joint_inputs import chi_bins
 from hhmodel.restraints.vectors import point, put
 
 MOST_ROTAMERS, RAREST = 12, 0.004  # per residue; probability beside the likeliest one's
@@ -54,7 +55,8 @@ def candidates(guide: Guide, pinned: np.ndarray) -> Rotamers:
     seen = chi_bins(evidence.chi, types)[:, residue]  # (K, R, 4)
     agrees = np.logical_and.accumulate((seen >= 0) & bins[residue[:, None], number[:, None], np.arange(4), seen], 2)
     trust = np.exp(guide.prediction.trust - guide.prediction.trust.max(0))
-    likeness = np.where(evidence.template_types == types, 0.2 + 6 * evidence.similarity.clip(0.2)[:, None] ** 2, 0.15)
+    similarity = evidence.similarity.clip(0.2)[evidence.owner]
+    likeness = np.where(evidence.template_types == types, 0.2 + 6 * similarity**2, 0.15)
     weight = agrees * (trust * likeness)[:, residue, None]
     period = np.where(HALF_TURN[kind], np.pi, 2 * np.pi)
     off = (np.nan_to_num(evidence.chi[:, residue]) - centre + period / 2) % period - period / 2

@@ -22,16 +22,14 @@ def starting_backbone(evidence: Evidence, trust: np.ndarray, usable: np.ndarray)
     share -= np.log(np.exp(share).sum(0))
     # A template is fitted by the part of it that counts, so that a stray domain or a wrong stretch does not tilt it.
     covered = (evidence.position >= 0) & (usable | evidence.aligned.all(0) & usable.any())
-    order = np.argsort(-(np.exp(share) * covered).sum(1), kind="stable")
-    backbones = np.where(covered[order, :, None, None], evidence.xyz[order, :, : CB + 1], np.nan).astype(float)
-    rotations, shifts, groups = superpose_templates(backbones[:, :, CA])
-    backbones = (backbones.reshape(len(order), -1, 3) @ rotations.transpose(0, 2, 1) + shifts[:, None]).reshape(
-        backbones.shape
-    )
+    counted = np.exp(share) * covered
+    backbones = np.where(covered[..., None, None], evidence.xyz[:, :, : CB + 1], np.nan).astype(float)
+    groups = _superpose(backbones, evidence, counted)
 
-    cost = np.where(covered, -share, 1e3)[order].astype(float)
+    order = np.argsort(-counted.sum(1), kind="stable")
+    backbones, cost = backbones[order], np.where(covered, -share, 1e3)[order].astype(float)
     path = _cheapest_path(np.ascontiguousarray(backbones[:, :, CA]), cost, evidence.chain)
-    group = np.where(path >= 0, groups[path], -1)
+    group = np.where(path >= 0, groups[evidence.owner[order[path], np.arange(len(path))]], -1)
     sizes = np.bincount(group + 1)
     for chain in np.unique(evidence.chain):
         own = (evidence.chain == chain) & (group >= 0)
@@ -41,6 +39,19 @@ def starting_backbone(evidence: Evidence, trust: np.ndarray, usable: np.ndarray)
     kept = np.flatnonzero(group >= 0)
     xyz[kept, : CB + 1] = backbones[path[kept], kept]
     return xyz, group
+
+
+def _superpose(backbones: np.ndarray, evidence: Evidence, counted: np.ndarray) -> np.ndarray:
+    """Fit the templates in (K, L, 5, 3) on each other, in place, those that count most first; return their groups."""
+    order = np.argsort([-counted[place].sum() for place in evidence.places], kind="stable")
+    places = [evidence.places[k] for k in order]
+    traces = np.full((len(order), len(evidence.types), 3), np.nan)
+    for trace, (row, part) in zip(traces, places, strict=True):
+        trace[part] = backbones[row, part, CA]
+    rotations, shifts, groups = superpose_templates(traces)
+    for place, rotation, shift in zip(places, rotations, shifts, strict=True):
+        backbones[place] = (backbones[place].reshape(-1, 3) @ rotation.T + shift).reshape(-1, CB + 1, 3)
+    return groups[np.argsort(order)]
 
 
 @kernel

@@ -54,7 +54,7 @@ def test_the_report_holds_weights_spread_and_annealing(result):
 
 def test_a_seed_gives_one_model_and_another_seed_another(result):
     again = hhmodel.build(EXAMPLE / "query.hhr", EXAMPLE / "templates", backend="mtmg", seed=1).model
-    same = {model.details["seed"]: np.array_equal(model.xyz, again.xyz, equal_nan=True) for model in result.models}
+    same = {model.seed: np.array_equal(model.xyz, again.xyz, equal_nan=True) for model in result.models}
     assert same == {0: False, 1: True}
 
 

@@ -1,11 +1,12 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy.spatial import cKDTree
 
 import hhmodel
-from hhmodel.backends.native.build import Start, build
+from hhmodel.backends.native.build import build_one
 from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS, C, N, residue_types
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.rows import hit_from_rows
@@ -15,7 +16,7 @@ from hhmodel.geometry.superposition import fit, tm_fit
 from hhmodel.geometry.topology import is_knotted, threaded_rings
 from hhmodel.guide import make_guide
 from hhmodel.options import Options
-from hhmodel.records import Problem, Query, Template
+from hhmodel.records import Problem, Query, Start, Template
 from hhmodel.restraints.terms import Bounds
 
 
@@ -32,12 +33,12 @@ def problem_for(sequence, *templates, chain=None):
 
 
 def built(problem, seed=0, rule="joint", start=None):
-    return build(problem, make_guide(problem, Options(restraints=rule)), seed, start)
+    return build_one(replace(problem, start=start), make_guide(problem, Options(restraints=rule)), seed)
 
 
 def aligned(sequence, chain, position):
     row = "".join(chain.sequence[j] if j >= 0 else "-" for j in position)
-    return Template(hit_from_rows(1, "template", sequence, row), chain, np.array(position), "template.pdb", "A")
+    return Template(hit_from_rows(1, "template", sequence, row), chain, np.array(position), Path("template.pdb"), "A")
 
 
 def assert_sound(model, overlaps=0.01):
@@ -52,7 +53,7 @@ def assert_sound(model, overlaps=0.01):
     a, b = residue[cKDTree(xyz[HAS_ATOM[types]]).query_pairs(2.3, output_type="ndarray").T]
     assert (b - a > 1).sum() - len(model.disulfides) <= overlaps * len(residue)
     assert not len(threaded_rings(xyz, types, chain))
-    assert not model.details["flaws"]
+    assert not model.flaws
 
 
 @pytest.mark.parametrize("rule", ["joint", "mixture", "gaussian"])
@@ -144,7 +145,7 @@ def test_a_distance_bound_places_a_tail(native, d):
     problem = problem_for(sequence, aligned(sequence, cut, [*range(100), *[-1] * 12]))
     guide = make_guide(problem, Options())
     bound = Bounds(SLOTS * np.array([[97, 111]]) + CA, np.array([d]), np.array([d + 1]), np.array([0.1]))
-    xyz = build(problem, replace(guide, restraints=replace(guide.restraints, distances=bound)), 0).xyz
+    xyz = build_one(problem, replace(guide, restraints=replace(guide.restraints, distances=bound)), 0).xyz
     assert d - 0.3 < np.linalg.norm(xyz[97, CA] - xyz[111, CA]) < d + 1.3
 
 
@@ -168,4 +169,4 @@ def test_a_break_between_fixed_atoms_is_reported(native):
     given = built(problem).xyz
     given[30:] += 20
     model = built(problem, start=Start(given, np.zeros((60, SLOTS), bool)))
-    assert model.details["flaws"] == ["the chain is broken after residue A 30"]
+    assert model.flaws == ("the chain is broken after residue A 30",)

@@ -5,13 +5,15 @@ import numpy as np
 from hhmodel.chemistry import CA, residue_types
 from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.geometry.peptides import LONGEST_CA_STEP, with_backbone
+from hhmodel.guide.equivalence import thread, with_cb
+from hhmodel.guide.features import alignment_features, along_query, chain_features, hit_features, query_features
 from hhmodel.records import Problem, Query
 from hhmodel.restraints.evidence import Evidence
-from hhmodel.templates.equivalence import thread, with_cb
-from hhmodel.templates.features import alignment_features, chain_features, hit_features, query_features
+from hhmodel.restraints.joint_pairs import LONGEST_TAIL
 
 # Searches align locally and stop early; the template often goes on in step with the query.
 LONGEST_EXTENSION = 30
+MOST_OWN_ROWS = 32  # templates; the joint network was trained on no more, and its memory grows with their square
 
 
 def extend_ends(position: np.ndarray, ca: np.ndarray, query: Query) -> np.ndarray:
@@ -37,11 +39,39 @@ def extend_ends(position: np.ndarray, ca: np.ndarray, query: Query) -> np.ndarra
     return extended
 
 
+def share_rows(position: np.ndarray, chain: np.ndarray) -> tuple[tuple[int, slice], ...]:
+    """Each template's row and its part of it, given their (T, L) positions. The parts of a row make up all of it."""
+    count, length = position.shape
+    if count <= MOST_OWN_ROWS:
+        return tuple((row, slice(0, length)) for row in range(count))
+    rows: list[list[tuple[int, int, int]]] = []  # start, end and template
+    for template, covered in enumerate(position >= 0):
+        first, last = np.flatnonzero(covered)[[0, -1]] if covered.any() else (0, 0)
+        start = int(max(first - LONGEST_TAIL, np.searchsorted(chain, chain[first])))
+        end = int(min(last + 1 + LONGEST_TAIL, np.searchsorted(chain, chain[last], "right")))
+        row = next((row for row in rows if all(end <= a or b <= start for a, b, _ in row)), None)
+        if row is None:
+            rows.append(row := [])
+        row.append((start, end, template))
+    places: dict[int, tuple[int, slice]] = {}
+    for number, row in enumerate(map(sorted, rows)):
+        edges = [0, *(start for start, _, _ in row[1:]), length]
+        places |= {template: (number, slice(*edges[n : n + 2])) for n, (_, _, template) in enumerate(row)}
+    return tuple(places[template] for template in range(count))
+
+
 def gather_evidence(problem: Problem) -> Evidence:
+    """The problem's templates laid along its query, with all that the networks are told about them."""
     query, templates = problem.query, problem.templates
     types = residue_types(query.sequence)
-    aligned = np.array([t.position >= 0 for t in templates])
     position = np.array([extend_ends(t.position, t.chain.xyz[:, CA], query) for t in templates])
+    if problem.withdrawn is not None:
+        position[:, problem.withdrawn] = -1
+    places = share_rows(position, query.chain)
+    owner = np.empty((1 + max(row for row, _ in places), len(types)), np.int64)
+    for template, place in enumerate(places):
+        owner[place] = template
+    position, aligned = (np.take_along_axis(each, owner, 0) for each in (position, problem.positions() >= 0))
 
     # All chains are joined, so that each step below is one array operation whatever their number.
     starts = np.r_[0, np.cumsum([len(t.chain.sequence) for t in templates])]
@@ -49,7 +79,7 @@ def gather_evidence(problem: Problem) -> Evidence:
     joined_types = residue_types("".join(t.chain.sequence for t in templates))
     joined_torsions = backbone_torsions(joined)
     covered = position >= 0
-    rows = (position + starts[:-1, None])[covered]
+    rows = (position + starts[owner])[covered]
 
     def on_query(values: np.ndarray, absent: float) -> np.ndarray:
         spread = np.full(position.shape + values.shape[1:], absent, np.int64 if values.dtype == int else np.float32)
@@ -57,10 +87,7 @@ def gather_evidence(problem: Problem) -> Evidence:
         return spread
 
     threaded, chi = thread(types[np.nonzero(covered)[1]], joined_types[rows], joined[rows])
-    reliability = np.zeros(position.shape, np.float32)
-    for k, template in enumerate(templates):
-        reliability[k, template.hit.query_index] = template.hit.reliability
-    reliability *= aligned
+    reliability = along_query(templates, owner, [t.hit.reliability for t in templates], np.float32(0)) * aligned
     template_types = on_query(joined_types[rows], 20)
 
     partner = np.full(len(joined), -1)
@@ -69,12 +96,14 @@ def gather_evidence(problem: Problem) -> Evidence:
     per_hit = np.array([hit_features(t, len(types)) for t in templates], np.float32)
     features = (
         on_query(chain_features(templates, starts, joined, joined_types, partner)[rows], 0),
-        alignment_features(problem, position, aligned, reliability, template_types, profile),
-        np.broadcast_to(per_hit[:, None], (*position.shape, per_hit.shape[1])),
+        alignment_features(problem, owner, position, aligned, reliability, template_types, profile),
+        per_hit[owner],
     )
     return Evidence(
         types=types,
         chain=query.chain,
+        places=places,
+        owner=owner,
         xyz=on_query(threaded, np.nan),
         position=position,
         aligned=aligned,

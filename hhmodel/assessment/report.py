@@ -10,21 +10,15 @@ import numpy as np
 
 from hhmodel import __version__
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Hit, Model, Problem, Query, Template
+from hhmodel.records import PROBABLE, Hit, Model, Problem, Query, Template
 
 REPORT_FORMAT = 1
-PROBABLE = 0.5  # below this HHsearch probability, a hit is more likely unrelated than homologous
 LONGEST_RELIABLE_GAP = 12  # residues; loop prediction without a template seldom succeeds beyond this
 LONGEST_RELIABLE_TAIL = 5  # an end is held on one side only
 
 
 def make_report(
-    name: str,
-    candidates: Candidates,
-    problem: Problem,
-    models: tuple[Model, ...],
-    options: Options,
-    seconds: dict[str, float],
+    name: str, problem: Problem, models: Sequence[Model], options: Options, seconds: dict[str, float]
 ) -> dict[str, Any]:
     """Everything about a run but the coordinates, as plain JSON values."""
     query = problem.query
@@ -44,7 +38,7 @@ def make_report(
         },
         "unreliable": bool(doubts),
         "warnings": doubts,
-        "notes": [*candidates.notes, *flaw_notes(models[:1], "the best model")],
+        "notes": [*problem.notes, *flaw_notes(models[:1], "the best model")],
         "coverage": covered.mean(),
         "unreliable_stretches": _stretches(query, _long_gaps(query, _covered(probable or problem.templates))),
         "templates": [
@@ -60,7 +54,7 @@ def make_report(
 
 
 def flaw_notes(models: Sequence[Model], called: str) -> list[str]:
-    return [f"In {called}, {flaw}." for model in models for flaw in model.details.get("flaws", ())]
+    return [f"In {called}, {flaw}." for model in models for flaw in model.flaws]
 
 
 def remarks(report: dict[str, Any]) -> list[str]:
@@ -153,6 +147,14 @@ def _model(model: Model, rank: int) -> dict[str, Any]:
         "energy": model.energy,
         "disulfides": [[numbers[first], numbers[second]] for first, second in model.disulfides],
         "ligands": [ligand.name for ligand in model.ligands],
-        **model.details,
+        "seed": model.seed,
+        "flaws": model.flaws,
+        **_from_backend(model),
         "residue_confidence": model.confidence.astype(float).round(1),
     }
+
+
+def _from_backend(model: Model) -> dict[str, Any]:
+    if model.sampling:
+        return asdict(model.sampling) | {"spread": model.sampling.spread.round(2)}
+    return {} if model.modeller_number is None else {"modeller_model": model.modeller_number}

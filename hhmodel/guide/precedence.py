@@ -1,4 +1,4 @@
-"""A script's restraints come before the templates'.
+"""The user's restraints come before the templates'.
 
 Template wells are narrow, and hundreds hold each residue, so one spring cannot pull a residue out of them as it does in
 MODELLER. Where a restraint is left unmet, the templates are withdrawn from its residues, which become a loop.
@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hhmodel.backends.modeller.topology import flat_xyz
-from hhmodel.chemistry import CA, SLOTS, C, N
+from hhmodel.chemistry import CA, SG, SLOTS, C, N
 from hhmodel.geometry.angles import dihedrals
 from hhmodel.records import Model, Problem
 from hhmodel.restraints.joint import Prediction
@@ -18,13 +17,13 @@ from hhmodel.restraints.terms import Bounds, Restraints
 FLANKS = (1, 3, 6)  # residues freed on each side, at each try
 _SIGMAS, _ANGSTROMS, _RADIANS = 3.0, 1.0, np.radians(40)  # an unmet restraint is off by more than both of its limits
 _LOCAL = 5  # residues; a restraint within this span is about the shape of all of it
-_SG, _DISULFIDE, _LONGEST_PEPTIDE = 5, 2.04, 1.42  # slot; Å; Å
+_DISULFIDE, _LONGEST_PEPTIDE = 2.04, 1.42  # Å; the second is 0.1 over the standard length
 
 
 def unmet(terms: Restraints, model: Model) -> list[np.ndarray]:
     """The flat atoms of each distance, dihedral and disulfide that the model is far from meeting."""
-    xyz, springs, torsions = flat_xyz(model), terms.distances, terms.dihedrals
-    sulfurs = SLOTS * np.array(terms.disulfides, np.int64).reshape(-1, 2) + _SG
+    xyz, springs, torsions = model.flat_xyz(), terms.distances, terms.dihedrals
+    sulfurs = SLOTS * np.array(terms.disulfides, np.int64).reshape(-1, 2) + SG
     d, bridge = (np.linalg.norm(np.subtract(*xyz[pairs.T]), axis=1) for pairs in (springs.atoms, sulfurs))
     centre, slack = (torsions.lower + torsions.upper) / 2, (torsions.upper - torsions.lower) / 2
     turn = np.abs((dihedrals(xyz, torsions.atoms) - centre + np.pi) % (2 * np.pi) - np.pi) - slack
@@ -59,14 +58,9 @@ def residues_to_free(restraints: list[np.ndarray], model: Model, flank: int) -> 
 
 
 def withdrawn(problem: Problem, free: np.ndarray) -> Problem | None:
-    """The problem with no template for these residues; None if that leaves no template at all."""
-    templates = [replace(each, position=np.where(free, -1, each.position)) for each in problem.templates]
-    lenders = {ligand.template for ligand in problem.ligands}
-    kept = [k for k, each in enumerate(templates) if (each.position >= 0).any() or each.hit.name in lenders]
-    if not any((each.position >= 0).any() for each in templates):
-        return None
-    weights, predicted_tm = problem.weights[kept], problem.predicted_tm[kept]
-    return replace(problem, templates=tuple(templates[k] for k in kept), weights=weights, predicted_tm=predicted_tm)
+    """The problem with no template for these (L,) residues either; None if that leaves no template at all."""
+    problem = replace(problem, withdrawn=free if problem.withdrawn is None else free | problem.withdrawn)
+    return problem if (problem.positions() >= 0).any() else None
 
 
 def without_curves(terms: Restraints, free: np.ndarray) -> Restraints:

@@ -9,7 +9,7 @@ from typing import Any
 from hhmodel import __version__
 from hhmodel.errors import InputError, OutputError
 from hhmodel.files import write_atomically
-from hhmodel.formats.text import plain_name, query_beside
+from hhmodel.formats.text import query_beside, stem
 from hhmodel.options import ModelFormat, Options
 
 _FORMATS: dict[str, ModelFormat] = {".pdb": "pdb", ".ent": "pdb", ".cif": "cif", ".mmcif": "cif"}
@@ -45,11 +45,6 @@ class Destination:
         return self.path.with_suffix(".hhr")
 
 
-def stem(path: Path) -> str:
-    """query for query.hhr and query.hhr.gz."""
-    return plain_name(path).stem
-
-
 def names_a_model(output: Path) -> bool:
     return output.suffix.lower() in _FORMATS and not output.is_dir()
 
@@ -64,10 +59,6 @@ def destination(source: Path, output: Path, format: ModelFormat | None = None) -
     if not output.is_dir() and (output.exists() or output.suffix.lower() in _OTHER_FILES):
         raise InputError(f"{output}: the output is a .pdb file, a .cif file or a folder")
     return Destination(output / f"{stem(source)}.{format or 'pdb'}", format or "pdb")
-
-
-def will_search(source: Path, options: Options) -> bool:
-    return options.db is not None and plain_name(source).suffix.lower() != ".hhr"
 
 
 def check_free(place: Destination, models: int, searched: bool) -> None:

@@ -1,27 +1,28 @@
 """Any input file to candidates. The content, not the file's name, says what it is."""
 
-import re
 from pathlib import Path
 
 from hhmodel.errors import InputError
-from hhmodel.formats.fasta import read_sequences
-from hhmodel.formats.hhr import Search, is_search, parse_searches, pick_search
-from hhmodel.formats.text import plain_name, query_beside, read_text
+from hhmodel.formats.hhr import Search, parse_searches, pick_search
+from hhmodel.formats.text import query_beside, read_text
+from hhmodel.inputs.alignment import candidates_from_entries, library_for, read_entries
+from hhmodel.inputs.kinds import kind_of
+from hhmodel.inputs.results import candidates_from_search, disagreement
+from hhmodel.inputs.sequences import read_sequences
 from hhmodel.options import Options
 from hhmodel.records import Candidates
-from hhmodel.templates.alignment import candidates_from_entries, library_for, read_entries
 from hhmodel.templates.library import Library
-from hhmodel.templates.search import candidates_from_search, disagreement
 
 
 def read_candidates(path: Path, options: Options) -> Candidates:
-    """Read an .hhr, a PIR alignment or aligned FASTA."""
+    """The query and the hits of an .hhr, a PIR alignment or aligned FASTA. Raises InputError for any other file."""
     text = read_text(path)
-    if is_search(text):
+    kind = kind_of(text, path)
+    if kind == "result":
         return candidates_from_results(parse_searches(text, path), options)
-    if text.startswith(("HHsearch", "HMMER")) or plain_name(path).suffix.lower() == ".a3m":
+    if kind in ("profile", "a3m"):
         raise InputError(f"{path}: this is a profile, which names no templates; search with it: --db PREFIX")
-    if not re.search(r"^[ \t]*>", text, re.MULTILINE):
+    if kind == "bare":
         raise InputError(f"{path}: neither an HH-suite result (.hhr) nor an alignment (PIR, aligned FASTA)")
     library = library_for(path, options)
     return candidates_from_entries(read_entries(path, library, text), path, options, library)

@@ -8,11 +8,9 @@ from pathlib import Path
 
 from hhmodel.errors import HHModelError, InputError, MissingProgramError
 from hhmodel.formats.fasta import Record, parse_fasta
-from hhmodel.formats.hhr import is_search
-from hhmodel.formats.pir import is_pir
-from hhmodel.formats.text import read_text
+from hhmodel.formats.text import read_text, stem
+from hhmodel.inputs.kinds import NAMES_TEMPLATES, kind_of
 from hhmodel.options import Options
-from hhmodel.output import stem
 
 MAX_SEARCH_RESIDUES = 20_000  # HH-suite's own
 _HITS = "100"  # as many as the networks saw in training
@@ -30,13 +28,9 @@ class SearchInput:
     flags: tuple[str, ...] = ()  # how HH-suite is to read it
 
 
-def is_searchable(text: str) -> bool:
-    """Results and PIR alignments name their templates already."""
-    return not is_search(text) and not is_pir(text)
-
-
-def is_profile(text: str) -> bool:
-    return text.lstrip().startswith("HHsearch ")
+def will_search(path: Path, options: Options) -> bool:
+    """Whether this input is searched with, rather than read for the templates that it names."""
+    return options.db is not None and kind_of(read_text(path), path) not in NAMES_TEMPLATES
 
 
 def check_installation(options: Options) -> None:
@@ -57,7 +51,7 @@ def check_installation(options: Options) -> None:
 def parse_search_input(text: str, path: Path) -> SearchInput:
     """One sequence, aligned FASTA or A3M with the query first, or an .hhm."""
     profile = _PROFILE.match(text)
-    if is_profile(text) and not (profile and text.rstrip("\0\n ").endswith("//")):
+    if kind_of(text, path) == "profile" and not (profile and text.rstrip("\0\n ").endswith("//")):
         raise InputError(f"{path}: this .hhm profile is cut short")
     records = parse_fasta(profile[1] if profile else text, path)
     name, sequence = records[0].name or stem(path), records[0].sequence
@@ -82,7 +76,7 @@ def search(path: Path, options: Options, folder: Path, threads: int = 1) -> tupl
     source.write_text(given.text, encoding="utf-8")
     query.write_text(f">{given.name}\n{given.sequence}\n", encoding="utf-8")
     flags = given.flags
-    if options.sequence_db and not is_profile(given.text):
+    if options.sequence_db and kind_of(given.text, path) != "profile":
         homologs = folder / "homologs.a3m"
         outputs = ("-oa3m", homologs, "-o", folder / "homologs.hhr")
         _run("hhblits", threads, "-i", source, *flags, "-d", options.sequence_db, "-n", _ITERATIONS, *outputs)

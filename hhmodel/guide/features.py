@@ -5,6 +5,7 @@ Every feature is about unit size, and 0 where the input does not have it.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -98,8 +99,19 @@ def hit_features(template: Template, length: int) -> list[float]:
     ]
 
 
+def along_query(
+    templates: Sequence[Template], owner: np.ndarray, values: Sequence[np.ndarray], blank: np.generic
+) -> np.ndarray:
+    """(K, L) the value of each aligned pair, given each template's (A,) values and the (K, L) owner of each place."""
+    spread = np.full((len(templates), owner.shape[1]), blank)
+    for row, template, own in zip(spread, templates, values, strict=True):
+        row[template.hit.query_index] = own
+    return np.take_along_axis(spread, owner, 0)
+
+
 def alignment_features(
     problem: Problem,
+    owner: np.ndarray,
     position: np.ndarray,
     aligned: np.ndarray,
     reliability: np.ndarray,
@@ -108,15 +120,14 @@ def alignment_features(
 ) -> np.ndarray:
     """(K, L, ·) features of each aligned pair and of the gaps around it."""
     types, index = residue_types(problem.query.sequence), np.arange(position.shape[1])
-    match, consensus = np.full((2, *position.shape), ord(" "), np.uint8)
-    for k, template in enumerate(problem.templates):
-        hit = template.hit
-        match[k, hit.query_index] = _letters(hit.match, len(hit.query_index))
-        consensus[k, hit.query_index] = _letters(hit.consensus, len(hit.query_index))
+    hits, blank = [template.hit for template in problem.templates], np.uint8(ord(" "))
+    match = along_query(problem.templates, owner, [_letters(h.match, len(h.query_index)) for h in hits], blank)
+    consensus = along_query(problem.templates, owner, [_letters(h.consensus, len(h.query_index)) for h in hits], blank)
     covered = position >= 0
     # How many template residues are skipped after each query residue, and how far each is from the next gap
     skipped = np.zeros(position.shape)
-    skipped[:, :-1] = np.log(np.where(covered[:, 1:] & covered[:, :-1], np.maximum(np.diff(position), 1), 1))
+    following = covered[:, 1:] & covered[:, :-1] & (owner[:, 1:] == owner[:, :-1])
+    skipped[:, :-1] = np.log(np.where(following, np.maximum(np.diff(position), 1), 1))
     gap_before = np.maximum.accumulate(np.where(~covered | (np.roll(skipped, 1, 1) > 0), index, -1), 1)
     gap_after = np.minimum.accumulate(np.where(~covered | (skipped > 0), index, len(index))[:, ::-1], 1)[:, ::-1]
     aligned_before = np.maximum.accumulate(np.where(aligned, index, -99), 1)

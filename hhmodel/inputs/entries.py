@@ -3,17 +3,18 @@
 import re
 from bisect import bisect
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from hhmodel.errors import TemplateError
+from hhmodel.formats.ids import split_name
 from hhmodel.formats.pir import Entry
 from hhmodel.formats.rows import codes, is_upper, letters
 from hhmodel.formats.structure import LIGAND, WATER, Structure
-from hhmodel.records import Hit, Ligand, Template
+from hhmodel.records import Hit, Ligand, Origin, Template
 from hhmodel.templates.library import Library
 from hhmodel.templates.mapping import MIN_RESIDUES, locate, mismatches, positions
-from hhmodel.templates.names import split_name
 
 _CLEARLY_MORE = 1.1  # a place that explains this many times the residues is preferred to the range given
 _NUMBER = re.compile(r"(-?\d{1,9}) ?([A-Za-z]?)")
@@ -37,7 +38,8 @@ def row_from_file(entry: Entry, library: Library) -> str:
 
 def place_entry(entry: Entry, hit: Hit, length: int, library: Library) -> Placed:
     """Residues that only the entry or only the file has are passed over; one that differs raises TemplateError."""
-    structure, file = _open(entry, library)
+    structure, path = _open(entry, library)
+    file = path.name
     row = codes(entry.row)
     columns = np.flatnonzero(is_upper(row))
     sequence = letters(row[columns])
@@ -57,15 +59,16 @@ def place_entry(entry: Entry, hit: Hit, length: int, library: Library) -> Placed
     position = positions(hit, inside[index[hit.template_start :]], length)
     if (position < 0).all():
         raise TemplateError(f"its aligned residues have no coordinates in {file}")
-    template = Template(hit, structure.part(members), position, file, ",".join(used))
+    template = Template(hit, structure.part(members), position, path, ",".join(used))
     absent = np.count_nonzero(index < 0)
     notes = (f"{absent} residues of {entry.code} have no coordinates in {file}.",) if absent else ()
-    return Placed(template, _ligands(entry, columns[index >= 0], structure.rows[index[index >= 0]], structure), notes)
+    ligands = _ligands(entry, hit, columns[index >= 0], structure.rows[index[index >= 0]], structure)
+    return Placed(template, ligands, notes)
 
 
-def _open(entry: Entry, library: Library) -> tuple[Structure, str]:
+def _open(entry: Entry, library: Library) -> tuple[Structure, Path]:
     path = library.find(*filter(None, (entry.file, entry.code)))
-    return library.read(path, None), path.name
+    return library.read(path, None), path
 
 
 def _first_chain(entry: Entry) -> str:
@@ -134,11 +137,11 @@ def _check(sequence: str, columns: np.ndarray, structure: Structure, index: np.n
         if not structure.modified[index[i]]:  # a modified residue may go by any letter
             raise TemplateError(
                 f"residue {i + 1} (column {columns[i] + 1}) is {sequence[i]}, but {file} has "
-                f"{chr(structure.letter[row])} ({structure.label(row)}); correct the alignment"
+                f"{chr(structure.letter[row])} ({structure.describe(row)}); correct the alignment"
             )
 
 
-def _ligands(entry: Entry, columns: np.ndarray, rows: np.ndarray, structure: Structure) -> dict[int, Ligand]:
+def _ligands(entry: Entry, hit: Hit, columns: np.ndarray, rows: np.ndarray, structure: Structure) -> dict[int, Ligand]:
     """Each '.' or 'w' is the file's next unused group of that kind, after the amino acid that precedes it."""
     ligands = {}
     for kind in (LIGAND, WATER):
@@ -151,7 +154,7 @@ def _ligands(entry: Entry, columns: np.ndarray, rows: np.ndarray, structure: Str
             if not free:
                 what = "waters" if kind == WATER else "ligands"
                 raise TemplateError(f"column {column + 1} has a '{chr(kind)}', but the file has no more {what}")
-            ligands[column] = _ligand(structure, free.pop(bisect(free, previous) % len(free)), entry.code)
+            ligands[column] = _ligand(structure, free.pop(bisect(free, previous) % len(free)), hit)
     return ligands
 
 
@@ -160,10 +163,11 @@ def _is_passed_over(structure: Structure, row: int, used: np.ndarray) -> bool:
     return row in structure.rows[structure.modified] and row not in used
 
 
-def _ligand(structure: Structure, row: int, code: str) -> Ligand:
+def _ligand(structure: Structure, row: int, hit: Hit) -> Ligand:
     atoms = structure.hetero[slice(*np.searchsorted(structure.hetero["row"], [row, row + 1]))]
     atoms = atoms[np.sort(np.unique(atoms["name"], return_index=True)[1])]  # the first of alternative locations
     if not len(atoms):
-        raise TemplateError(f"{structure.label(row)} has no heavy atoms to copy")
+        raise TemplateError(f"{structure.describe(row)} has no heavy atoms to copy")
     names, elements = (tuple(value.decode() for value in atoms[field].tolist()) for field in ("name", "element"))
-    return Ligand(structure.name[row].decode(), names, elements, np.array(atoms["xyz"]), code, 0, 0)
+    origin = Origin(hit.number, hit.name, structure.label(row))
+    return Ligand(structure.name[row].decode(), names, elements, np.array(atoms["xyz"]), origin, 0, 0)

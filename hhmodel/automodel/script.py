@@ -8,9 +8,9 @@ from typing import Any, get_args
 from hhmodel import pipeline
 from hhmodel.errors import InputError
 from hhmodel.inputs import read_candidates
+from hhmodel.inputs.alignment import candidates_from_alignment
 from hhmodel.options import Backend, Options, make_options
-from hhmodel.records import Candidates, Problem
-from hhmodel.templates.alignment import candidates_from_alignment
+from hhmodel.records import Problem
 
 _BUILD_OPTIONS = {"backend", "restraints", "networks", "select", "seed"}
 _SEARCH_OPTIONS = {"templates", "query", "target", "hits", "exclude"}
@@ -30,22 +30,22 @@ def template_folders(env: Any) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(folder for folder in folders if folder.is_dir()))
 
 
-def read_alignment(job: Any, path: Path, options: Options) -> tuple[Candidates, Problem]:
+def read_alignment(job: Any, path: Path, options: Options) -> Problem:
     """The target and the knowns of an AutoModel."""
     io = job.env.io
     options = replace(options, templates=template_folders(job.env), target=job.sequence)
     candidates = candidates_from_alignment(path, options, job.knowns, bool(io.hetatm), bool(io.water))
-    return candidates, pipeline.choose(candidates, options)
+    return pipeline.choose(candidates, options)
 
 
-def read_search(env: Any, hhr: str | os.PathLike, keywords: dict[str, Any]) -> tuple[Candidates, Problem]:
+def read_search(env: Any, hhr: str | os.PathLike, keywords: dict[str, Any]) -> Problem:
     """The templates chosen for `from_hhr`. Options that only reading needs are removed from its keywords."""
     reading = {name: keywords.pop(name) for name in _SEARCH_OPTIONS & set(keywords)}
     if given := {"alnfile", "knowns", "sequence"} & set(keywords):
         raise InputError(f"from_hhr takes no {given.pop()}: the search supplies it; choose with hits= or exclude=")
     options = make_options(**{"templates": template_folders(env)} | reading | take_options(dict(keywords)))
     candidates = read_candidates(Path(hhr).expanduser(), options)
-    return candidates, pipeline.choose(candidates, options)
+    return pipeline.choose(candidates, options)
 
 
 def backend_override() -> str | None:

@@ -1,11 +1,10 @@
 """The query's atoms on a template: which of its atoms stands for which of ours."""
 
-import math
-
 import numpy as np
 
 from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CB, SLOTS, residue_types
 from hhmodel.geometry.angles import chi_angles, ideal_cb
+from hhmodel.restraints.evidence import HALF_TURN, HALF_TURN_START
 
 # Atoms of one line take the same place, given the same rotamer. Val's CG2 is the one that matches Ile's CG1.
 _SAME_PLACE = (
@@ -24,13 +23,6 @@ _SAME_PLACE = (
     "KM:CE R:NE",
     "K:NZ R:CZ",
 )
-# Side chains that look the same after half a turn: the χ (from 0), where its range starts, and the slots that swap
-_SYMMETRIC = {
-    "D": (1, -math.pi / 2, [(6, 7)]),
-    "E": (2, -math.pi / 2, [(7, 8)]),
-    "F": (1, 0.0, [(6, 7), (8, 9)]),
-    "Y": (1, 0.0, [(6, 7), (8, 9)]),
-}
 
 
 def _equivalent_slots() -> np.ndarray:
@@ -47,18 +39,17 @@ def _equivalent_slots() -> np.ndarray:
     return slots
 
 
-def _symmetries() -> tuple[np.ndarray, np.ndarray]:
-    start, swapped = np.full((20, 4), np.nan), np.tile(np.arange(SLOTS), (20, 1))
-    for letter, (chi, low, swaps) in _SYMMETRIC.items():
-        start[AMINO_ACIDS.index(letter), chi] = low
-        for a, b in swaps:
-            swapped[AMINO_ACIDS.index(letter), [a, b]] = b, a
-    return start, swapped
+def _swapped_slots() -> np.ndarray:
+    """Beyond a symmetric χ, each atom that is numbered 1 trades places with its twin that is numbered 2."""
+    swapped = np.tile(np.arange(SLOTS), (20, 1))
+    for kind in np.flatnonzero(HALF_TURN.any(1)):
+        twins = [name.translate(str.maketrans("12", "21")) for name in ATOM_NAMES[kind]]
+        swapped[kind, : len(twins)] = [ATOM_NAMES[kind].index(name) for name in twins]
+    return swapped
 
 
 EQUIVALENT_SLOT = _equivalent_slots()  # (query type, template type, query slot) -> template slot, or -1
-# (20, 4) start of the half turn that a symmetric χ is kept in, else NaN; (20, 14) slots after turning it
-HALF_TURN_START, _SWAPPED = _symmetries()
+_SWAPPED = _swapped_slots()  # (20, 14) slots after half a turn
 
 
 def with_cb(xyz: np.ndarray) -> np.ndarray:

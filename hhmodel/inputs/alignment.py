@@ -10,16 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from hhmodel.errors import InputError, TemplateError, TooLargeError
-from hhmodel.formats.fasta import parse_fasta, read_sequences
-from hhmodel.formats.pir import Entry, is_pir, parse_pir
+from hhmodel.formats.fasta import parse_fasta
+from hhmodel.formats.ids import split_name
+from hhmodel.formats.pir import Entry, parse_pir
 from hhmodel.formats.rows import check_length, codes, hit_from_rows, is_upper, letters
 from hhmodel.formats.structure import LIGAND, WATER
 from hhmodel.formats.text import read_text
+from hhmodel.inputs.entries import Placed, place_entry, row_from_file
+from hhmodel.inputs.kinds import kind_of
+from hhmodel.inputs.sequences import read_sequences
 from hhmodel.options import Options
 from hhmodel.records import Candidates, Hit, Ligand, Query
-from hhmodel.templates.entries import Placed, place_entry, row_from_file
 from hhmodel.templates.library import Library
-from hhmodel.templates.names import split_name, wanted_hits
+from hhmodel.templates.names import wanted_hits
 
 __all__ = ["candidates_from_alignment", "candidates_from_entries", "hit_from_rows", "library_for", "read_entries"]
 
@@ -54,7 +57,7 @@ def read_entries(path: Path, library: Library, text: str | None = None) -> list[
         raise TooLargeError(
             f"{path}: more than the limit of {MAX_ENTRIES} sequences; keep the target and its templates"
         )
-    if is_pir(text):
+    if kind_of(text, path) == "pir":
         return parse_pir(text, path)
     entries = []
     for record in parse_fasta(text, path):
