@@ -11,10 +11,20 @@ SHARED = Path(os.environ.get("HHMODEL_SHARED", Path(__file__).parents[2] / "shar
 
 
 @pytest.fixture(scope="session")
-def shared():
+def needs():
+    """Skips a test whose data, model or program is absent. In CI, where all are provided, it fails instead."""
+
+    def check(present, what):
+        if not present:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def shared(needs):
     """The folder of real data that lies beside the checkout."""
-    if not SHARED.is_dir():
-        pytest.skip("needs the real data in ../shared")
+    needs(SHARED.is_dir(), "the real data in ../shared")
     return SHARED
 
 
@@ -44,13 +54,12 @@ def until():
 
 
 @pytest.fixture(scope="session")
-def database(tmp_path_factory):
+def database(tmp_path_factory, needs):
     """The prefix of an HH-suite database of the example's templates."""
     from hhmodel.data import EXAMPLE
     from hhmodel.formats.structure import read_chain
 
-    if not shutil.which("hhsearch"):
-        pytest.skip("needs HH-suite")
+    needs(shutil.which("hhsearch"), "HH-suite")
     prefix = tmp_path_factory.mktemp("hh suite") / "ldh"
     sequences = {path.name[:6]: read_chain(path).sequence for path in sorted((EXAMPLE / "templates").iterdir())}
     # Six entries all pass the prefilter, whatever their column states.
