@@ -58,11 +58,13 @@ def build_many(
 
     Inputs that were finished with the same options are skipped. One that fails has an `error` and stops no other.
     """
-    from hhmodel.batch import run_batch
+    from hhmodel.batch import build_tasks, run_batch
     from hhmodel.options import make_options, model_format
 
     paths = [Path(path).expanduser() for path in inputs]
     chosen = make_options(templates=templates, **options)
-    outcomes = run_batch(paths, Path(output).expanduser(), chosen, model_format(format), jobs, scheduler, force)
+    outcomes = run_batch(
+        build_tasks(paths, Path(output).expanduser(), chosen, model_format(format)), jobs, scheduler, force
+    )
     by_input = {outcome.input: outcome for outcome in outcomes}
     return [by_input[path] for path in paths if path in by_input]

@@ -1,6 +1,6 @@
 """Many inputs. Workers build and this process writes, so an interrupted batch leaves only whole files."""
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -11,22 +11,15 @@ from threading import Event
 from typing import Any
 
 from hhmodel.errors import HHModelError, InputError, one_line
+from hhmodel.files import refuse_inputs
 from hhmodel.inputs.hhsuite import check_installation, will_search
 from hhmodel.options import ModelFormat, Options
-from hhmodel.output.places import (
-    Destination,
-    Rendered,
-    check_free,
-    destination,
-    fingerprint,
-    finished_report,
-    names_a_model,
-    save,
-)
+from hhmodel.output.fingerprint import fingerprint, input_files
+from hhmodel.output.places import Destination, Rendered, check_free, destination, finished_report, save
 from hhmodel.workers import Cluster, LocalWorker, available_cores
 
-Tasks = dict[Path, Callable[[], Rendered]]
-Answers = Generator[tuple[Path, Callable[[], Rendered]], None, None]  # each gives its value or raises
+Work = dict[int, Callable[[], Rendered]]  # by the task's number
+Answers = Generator[tuple[int, Callable[[], Rendered]], None, None]  # each gives its value or raises
 
 
 @dataclass(frozen=True)
@@ -38,57 +31,76 @@ class Outcome:
     report: dict[str, Any] | None = None
     error: str | None = None
     reused: bool = False  # an earlier run had finished it
+    traceback: str = ""  # of the error, if it arose in a worker
+
+
+@dataclass(frozen=True)
+class Task:
+    """One piece of a batch."""
+
+    input: Path  # stands for it in its outcome
+    place: Destination
+    options: Options
+    work: Callable[[], Rendered]  # is pickled, and so uses absolute paths
+    request: str = ""  # what else than the input and the options decides the result
+
+
+def build_tasks(inputs: list[Path], output: Path, options: Options, format: ModelFormat | None = None) -> list[Task]:
+    """The tasks of `hhmodel build`, one for each input."""
+    places = {path: destination(path, output, format) for path in inputs}
+    return [
+        Task(path, place, options, partial(_build, path.absolute(), options, place.format, place.search.absolute()))
+        for path, place in places.items()
+    ]
 
 
 def run_batch(
-    inputs: list[Path],
-    output: Path,
-    options: Options,
-    format: ModelFormat | None = None,
-    jobs: int = 1,
-    scheduler: str | None = None,
-    force: bool = False,
+    tasks: Sequence[Task], jobs: int = 1, scheduler: str | None = None, force: bool = False
 ) -> Generator[Outcome, None, None]:
-    """Yield each input's outcome as it ends. Only a fault of the whole batch, such as a full disk, raises."""
-    places = _places(inputs, output, options, format)
-    if options.db and not scheduler:
-        check_installation(options)
-    tasks: Tasks = {}
+    """Yield each task's outcome as it ends. Only a fault of the whole batch, such as a full disk, raises."""
+    _check_places(tasks)
+    if tasks and tasks[0].options.db and not scheduler:
+        check_installation(tasks[0].options)
+    waiting: Work = {}
     fingerprints = {}
-    for path, place in places.items():
+    for number, task in enumerate(tasks):
+        path, place, options = task.input, task.place, task.options
         try:
-            fingerprints[path] = fingerprint(path, options)
-            if not force and (report := finished_report(place, fingerprints[path])):
+            fingerprints[number] = fingerprint(path, options, task.request)
+            if not force and (report := finished_report(place, fingerprints[number], options)):
                 yield Outcome(path, place.path, report, reused=True)
                 continue
-            check_free(place, options.models, will_search(path, options))
-            tasks[path] = partial(_build, path.absolute(), options, place.format, place.search.absolute())
+            check_free(place, options.models, will_search(path, options), input_files(path, options))
+            waiting[number] = task.work
         except (HHModelError, OSError) as error:
             yield Outcome(path, error=one_line(error))
-    if not tasks:
+    if not waiting:
         return
-    with closing(_on_cluster(tasks, scheduler) if scheduler else _on_this_machine(tasks, jobs)) as answers:
-        for path, answer in answers:
+    with closing(_on_cluster(waiting, scheduler) if scheduler else _on_this_machine(waiting, jobs)) as answers:
+        for number, answer in answers:
+            task = tasks[number]
             try:
                 rendered = answer()
+                refuse_inputs([task.place.path], map(Path, rendered.consulted.files))
             except HHModelError as error:
-                yield Outcome(path, error=one_line(error))
+                yield Outcome(task.input, error=one_line(error), traceback="".join(getattr(error, "__notes__", ())))
             else:
-                save(rendered, places[path], fingerprints[path])
-                yield Outcome(path, places[path].path, rendered.report)
+                save(rendered, task.place, fingerprints[number])
+                yield Outcome(task.input, task.place.path, rendered.report)
 
 
-def _places(inputs: list[Path], output: Path, options: Options, format: ModelFormat | None) -> dict[Path, Destination]:
-    places = {path: destination(path, output, format) for path in inputs}
-    if len(places) > 1 and names_a_model(output):
-        raise InputError(f"{output}: {len(places)} inputs need a folder as their output")
-    owners: dict[str, Path] = {}
-    for path, place in places.items():
-        for rank in range(1, options.models + 1):
-            file = place.model(rank)
-            if (other := owners.setdefault(file.name, path)) != path:
-                raise InputError(f"{other} and {path} would both be written to {file}; rename one")
-    return places
+def _check_places(tasks: Sequence[Task]) -> None:
+    """No task may write another's model, nor over any input of the batch."""
+    if len(tasks) > 1 and tasks[0].place.named:
+        raise InputError(f"{tasks[0].place.path}: {len(tasks)} inputs need a folder as their output")
+    owners: dict[Path, Task] = {}
+    inputs = {task.input.resolve() for task in tasks}
+    for task in tasks:
+        for file in map(task.place.model, range(1, task.options.models + 1)):
+            if (other := owners.setdefault(file, task)) is not task:
+                raise InputError(f"{other.input} and {task.input} would both be written to {file}; rename one")
+            if file.resolve() in inputs:
+                refuse_inputs([file], [file])
 
 
 def _build(path: Path, options: Options, format: ModelFormat, search_file: Path) -> Rendered:
@@ -97,7 +109,7 @@ def _build(path: Path, options: Options, format: ModelFormat, search_file: Path)
     return run(path, options, search_file).render(format)
 
 
-def _on_this_machine(tasks: Tasks, jobs: int) -> Answers:
+def _on_this_machine(tasks: Work, jobs: int) -> Answers:
     count = min(jobs if jobs > 0 else available_cores(), len(tasks))
     idle: SimpleQueue[LocalWorker] = SimpleQueue()
     stopping = Event()
@@ -106,10 +118,10 @@ def _on_this_machine(tasks: Tasks, jobs: int) -> Answers:
         if stopping.is_set():
             raise CancelledError
 
-    def run(path: Path) -> Rendered:
+    def run(number: int) -> Rendered:
         worker = idle.get()
         try:
-            return worker.run(tasks[path], check)
+            return worker.run(tasks[number], check)
         finally:
             idle.put(worker)
 
@@ -119,15 +131,15 @@ def _on_this_machine(tasks: Tasks, jobs: int) -> Answers:
         pool = ThreadPoolExecutor(count)
         stack.callback(pool.shutdown, cancel_futures=True)
         stack.callback(stopping.set)
-        futures = {pool.submit(run, path): path for path in tasks}
+        futures = {pool.submit(run, number): number for number in tasks}
         for future in as_completed(futures):
             yield futures.pop(future), future.result
 
 
-def _on_cluster(tasks: Tasks, scheduler: str) -> Answers:
+def _on_cluster(tasks: Work, scheduler: str) -> Answers:
     with closing(Cluster(scheduler)) as cluster:
         import distributed
 
-        futures = {cluster.submit(task): path for path, task in tasks.items()}
+        futures = {cluster.submit(task): number for number, task in tasks.items()}
         for future in distributed.as_completed(futures, loop=cluster.client.loop):
             yield futures.pop(future), partial(cluster.value, future)

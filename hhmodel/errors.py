@@ -1,6 +1,9 @@
 """Errors that users can act on. Their message is one line: file, place, cause, remedy."""
 
+import os
+
 from hhmodel.restraints.errors import HHModelError as HHModelError
+from hhmodel.restraints.errors import is_out_of_memory
 
 
 class InputError(HHModelError, ValueError):
@@ -27,13 +30,18 @@ def one_line(error: BaseException) -> str:
     """What to tell a user about an error. One that was not foreseen is named as our fault."""
     if isinstance(error, HHModelError):
         text = str(error)
+    elif is_out_of_memory(error):
+        text = "out of memory; use fewer templates or --jobs, model a part with --range, or give the run more"
     elif isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    elif isinstance(error, MemoryError):
-        text = "out of memory"
     else:
         text = f"internal error, please report it with the input: {type(error).__name__}: {error}"
     return printable(text)
+
+
+def debugging() -> bool:
+    """Whether the user has asked for tracebacks."""
+    return bool(os.environ.get("HHMODEL_DEBUG"))
 
 
 def printable(text: str) -> str:

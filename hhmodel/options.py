@@ -34,6 +34,11 @@ class Options:
     networks: Path | None = None  # a folder written by `hhmodel train`
     db: Path | None = None  # prefix of an HH-suite database of templates; the input is then searched against it
     sequence_db: Path | None = None  # prefix of a database such as UniRef30, for HHblits to make a profile first
+    assembly: str | None = None  # auto, A4, A2B2 or 1abc:1; None: the chains as given
+    ligands: tuple[str, ...] = ()  # ("auto",) or compounds' names
+    complex: bool = False  # the input's records, or it and its partners, are the chains of one model
+    partners: tuple[Path, ...] = ()  # the inputs after the first
+    confined: bool = False  # the input is a stranger's, so no name in it may lead out of the template folders
 
     def __post_init__(self) -> None:
         _check_choice("backend", self.backend, get_args(Backend))
@@ -62,6 +67,8 @@ def make_options(**values: Any) -> Options:
     for name in {"models", "seed"} & set(given):
         given[name] = int(given[name]) if isinstance(given[name], Integral) else given[name]
     given["templates"] = tuple(_absolute(folder) for folder in _several(given.get("templates", ())))
+    given["partners"] = tuple(_absolute(path) for path in _several(given.get("partners", ())))
+    given["ligands"] = tuple(_words(given.get("ligands", ())))
     given["exclude"] = tuple(_words(given.get("exclude", ())))
     given["hits"] = tuple(dict.fromkeys(n for word in _words(given.get("hits", ())) for n in _hit_numbers(word)))
     options = Options(**given)

@@ -19,8 +19,10 @@ from hhmodel.guide.making import with_bounds
 from hhmodel.inputs import read_candidates
 from hhmodel.inputs.hhsuite import search, will_search
 from hhmodel.options import Options
-from hhmodel.output.places import Destination, check_free, fingerprint, save
+from hhmodel.output.fingerprint import fingerprint, input_files
+from hhmodel.output.places import Destination, check_free, save
 from hhmodel.output.result import Result
+from hhmodel.output.seal import sealed_search
 from hhmodel.records import Candidates, Model, Problem
 from hhmodel.restraints.runtime import thread_count
 from hhmodel.templates import selection
@@ -51,10 +53,11 @@ def run(path: Path, options: Options, search_file: Path | None = None) -> Result
 
 def run_and_save(path: Path, options: Options, place: Destination) -> Result:
     """As `run`, and write the files. Names that are taken are refused before the work, not after it."""
-    check_free(place, options.models, will_search(path, options))
+    inputs = input_files(path, options)
+    check_free(place, options.models, will_search(path, options), inputs)
     mark = fingerprint(path, options)
     result = run(path, options, place.search)
-    save(result.render(place.format), place, mark)
+    save(result.render(place.format), place, mark, inputs)
     return result
 
 
@@ -68,7 +71,7 @@ def read(path: Path, options: Options, search_file: Path | None, stages: Stages)
             hhr, query = search(path, options, Path(folder), thread_count())
         text = read_text(hhr)
         if search_file:
-            write_atomically(search_file, text)
+            write_atomically(search_file, sealed_search(text))
         with stages("reading"):
             return read_candidates(search_file or hhr, replace(options, query=options.query or query)), text
 

@@ -1,9 +1,9 @@
 """What flows from input to output. L is the query's length; positions count from 0; absent atoms are NaN."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -86,6 +86,7 @@ class Template:
     position: np.ndarray  # (L,) int64 index into chain for each query residue; -1 if unaligned or unobserved
     path: Path  # the coordinate file, which also holds the entry's other chains, assemblies and hetero groups
     chain_id: str
+    notes: tuple[str, ...] = ()  # what the user should be told if this template is used
 
     @property
     def file(self) -> str:
@@ -115,6 +116,8 @@ class Ligand:
     chain: int  # index into Query.chain_ids
     number: int  # residue number in the model
     insertion: str = ""
+    polymer: bool = False  # a nucleotide, or a cap such as ACE: files list it as part of its chain
+    residue: int = -1  # if not -1, these atoms are the rest of the modified amino acid `name` at this query position
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,7 @@ class Candidates:
     ligands: tuple[Ligand, ...] = ()
     notes: tuple[str, ...] = ()  # what the user should be told about the input
     profile_hits: tuple[Hit, ...] = ()  # every hit of the search, left-out ones too: their sequences make a profile
+    skipped: tuple[Skipped, ...] = ()  # hits that the input lists, but that could not be read
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,20 @@ class Start:
     movable: np.ndarray | None = None  # (L, 14) bool; given atoms that are not movable stay exactly
     rebuild: np.ndarray | None = None  # (L,) bool residues to sample anew, as loops
     hold_ca: float = 0.0  # if above 0, each given CA is tied to its place with this σ in Å, instead of by the curves
+    obstacles: np.ndarray | None = None  # (n, 3) Å fixed atoms that are no part of the model, to keep clear of
+    obstacle_elements: tuple[str, ...] = ()  # (n,) as in "C", "Zn"
+
+
+@dataclass(frozen=True)
+class Symmetry:
+    """An assembly of G exact copies of a unit. The query holds the unit's n residues, then the copies that touch it."""
+
+    operators: np.ndarray  # (G, 3, 4) the point group as rotation | shift, the identity first
+    seat: np.ndarray  # (n, 3) Å: the unit's CA atoms in the operators' frame, by its leading template; NaN if unknown
+    source: np.ndarray  # (L,) int64 the unit's residue that each residue is a copy of
+    operator: np.ndarray  # (L,) int64 that makes it; 0 in the unit
+    ligand_source: np.ndarray  # (ligands,) int64, the same for Problem.ligands
+    ligand_operator: np.ndarray  # (ligands,) int64
 
 
 @dataclass(frozen=True)
@@ -161,11 +179,14 @@ class Problem:
     skipped: tuple[Skipped, ...] = ()
     profile_hits: tuple[Hit, ...] = ()
     notes: tuple[str, ...] = ()  # what the user should be told about the input
+    passed_over: tuple[Template, ...] = ()  # read, but not chosen
     start: Start | None = None
     withdrawn: np.ndarray | None = None  # (L,) bool residues about which the templates are not asked
     bounds: Restraints | None = None  # the user's own, which come before the templates'
     bounds_alone: bool = False  # they also take the place of the templates' distances, as a csrfile does
     quick: bool = False  # a rougher model will do
+    symmetry: Symmetry | None = None
+    findings: Mapping[str, Any] = field(default_factory=dict)  # what the stages add to the report, as JSON values
 
     def positions(self) -> np.ndarray:
         """(T, L) each template's residue at each query position; -1 if it has none, or is withdrawn there."""

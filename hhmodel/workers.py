@@ -8,6 +8,7 @@ import sys
 import tempfile
 import threading
 import time
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -39,11 +40,13 @@ def available_cores() -> int:
 
 
 def guarded(task: Callable[[], Value]) -> Value | HHModelError:
-    """The task's value, or its error as one line that any process can unpickle."""
+    """The task's value, or its error as one line that any process can unpickle. The traceback is a note on it."""
     try:
         return task()
     except Exception as error:
-        return HHModelError(one_line(error))
+        answer = HHModelError(one_line(error))
+        answer.add_note(traceback.format_exc())
+        return answer
 
 
 class LocalWorker:

@@ -13,7 +13,9 @@ import numba
 import numpy as np
 import onnxruntime
 
-from hhmodel.restraints.errors import NetworkError
+from hhmodel.restraints.errors import NetworkError, is_out_of_memory
+
+onnxruntime.disable_telemetry_events()  # in case it was imported before hhmodel could set its variable
 
 FORMAT = 1  # of the folder, and of the inputs and outputs of its networks
 MANIFEST = "manifest.json"
@@ -49,10 +51,12 @@ def _session(path: Path, changed: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # its rounding depends on its threads; callers share out fixed blocks instead
     options.enable_mem_pattern = False  # no two inputs have the same shape, so its plans would only pile up
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # what fails is raised too, and then reported in one line
     try:
         return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors have no narrower base class
+        if is_out_of_memory(error):
+            raise MemoryError from error
         raise NetworkError(f"{path}: not a network that ONNX Runtime can load; train it again") from error
 
 

@@ -29,10 +29,47 @@ def test_a_bad_input_stops_no_other_and_a_rerun_skips_the_finished(inputs, tmp_p
     model = first[0].model.read_text()
     assert first[2].model.read_text() == model
 
-    first[2].model.write_text(model[:1000])
+    first[2].model.unlink()
     second = build(inputs, tmp_path / "out")
     assert [(outcome.reused, outcome.error) for outcome in second[::2]] == [(True, None), (False, None)]
     assert first[2].model.read_text() == model
+
+
+def test_a_model_that_the_user_edited_stays(inputs, tmp_path):
+    (outcome,) = build(inputs[:1], tmp_path / "out")
+    outcome.model.write_text("edited")
+    assert "has been changed" in build(inputs[:1], tmp_path / "out", force=True)[0].error
+    assert outcome.model.read_text() == "edited"
+
+
+def test_a_template_that_is_added_to_a_divided_folder_or_edited_triggers_a_rebuild(inputs, tmp_path):
+    def rerun():
+        (outcome,) = hhmodel.build_many(inputs[:1], tmp_path / "pdb", tmp_path / "out", select="first")
+        return outcome.reused, outcome.report["templates"][0]["name"]
+
+    for folder in ("ez", "a5", "zz"):
+        (tmp_path / "pdb" / folder).mkdir(parents=True)
+    shutil.copy(EXAMPLE / "templates/1a5z_A.pdb.gz", tmp_path / "pdb/a5")
+    assert rerun() == (False, "1a5z_A")
+    (tmp_path / "pdb/zz/1zzz.pdb").write_text("no hit is called so")
+    assert rerun() == (True, "1a5z_A")
+    better = shutil.copyfile(EXAMPLE / "templates/1ez4_A.pdb.gz", tmp_path / "pdb/ez/1ez4_A.pdb.gz")
+    assert rerun() == (False, "1ez4_A")
+    better.write_bytes(b"damaged")
+    assert rerun() == (False, "1a5z_A")
+
+
+def test_partial_models_cut_files_and_warnings_are_named_and_counted(command, tmp_path):
+    text = (EXAMPLE / "query.hhr").read_text()
+    (tmp_path / "cut.hhr").write_text(text[:-700])
+    (tmp_path / "part.hhr").write_text(text.replace("(316)", "(400)").replace("columns 316", "columns 400"))
+    (tmp_path / "bad.hhr").write_text(">one\nACDEF\n>two\nACD")
+    arguments = ["cut.hhr", "part.hhr", "bad.hhr", "-t", EXAMPLE / "templates", "--select", "first"]
+    done = command("build", *arguments, cwd=tmp_path, env=os.environ | {"HHMODEL_DEBUG": "1"})
+    assert "NOTE models/cut.pdb: cut.hhr is cut short" in done.stderr
+    assert "NOTE models/part.pdb: Only residues" in done.stderr
+    assert "1 failed" in done.stdout and "2 with notes" in done.stdout
+    assert "in read_candidates" in done.stderr  # the worker's traceback
 
 
 def test_a_cluster_gives_the_model_of_this_machine(inputs, tmp_path, scheduler):

@@ -1,14 +1,20 @@
 import errno
+import gzip
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+import hhmodel
+from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError, OutputError
-from hhmodel.files import ensure_kernel_cache, write_atomically
+from hhmodel.files import write_atomically
 from hhmodel.options import Options
-from hhmodel.output.places import Rendered, destination, fingerprint, finished_report, save
+from hhmodel.output.fingerprint import Consulted, fingerprint, template_state
+from hhmodel.output.places import Rendered, destination, finished_report, save
+from hhmodel.output.seal import sealed_search
 
 
 def rendered(count):
@@ -44,15 +50,6 @@ def test_links_and_pipes_are_written_through(tmp_path):
         assert reader.read() == "text"
 
 
-def test_compiled_code_has_a_private_folder_where_nothing_else_can_be_written(tmp_path, monkeypatch):
-    monkeypatch.setenv("NUMBA_CACHE_DIR", "")
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(os, "access", lambda path, mode: False)
-    ensure_kernel_cache()
-    folder = Path(os.environ["NUMBA_CACHE_DIR"])
-    assert (folder.parent, folder.stat().st_mode & 0o777) == (tmp_path, 0o700)
-
-
 def test_the_name_says_file_or_folder():
     source = Path("in/a.b.hhr.gz")
     assert destination(source, Path("out")).path == Path("out/a.b.pdb")
@@ -82,22 +79,60 @@ def test_ranks_of_an_earlier_run_do_not_linger(tmp_path):
 
 
 def test_finished_means_the_same_input_options_and_files(tmp_path):
-    source, folder = tmp_path / "q.hhr", tmp_path / "templates"
+    source, options = tmp_path / "q.hhr", Options()
     source.write_text("one")
-    folder.mkdir()
-    os.utime(folder, (0, 0))
-    options = Options(templates=(folder,))
-    marks = [fingerprint(source, options), fingerprint(source, Options(templates=(folder,), seed=1))]
-    for path in (source, tmp_path / "q.fasta", folder / "1abc.pdb"):
+    marks = [fingerprint(source, options), fingerprint(source, Options(seed=1))]
+    for path in (source, tmp_path / "q.fasta"):
         path.write_text("two")
         marks.append(fingerprint(source, options))
-    assert len(set(marks)) == 5
+    assert len(set(marks)) == 4
     source.touch()
     assert fingerprint(source, options) == marks[-1]
 
     place = destination(source, tmp_path / "out")
-    save(rendered(2), place, marks[0])
-    assert finished_report(place, marks[0])
-    assert not finished_report(place, marks[1])
+    save(replace(rendered(2), consulted=Consulted(state=template_state((), (), options))), place, marks[0])
+    assert finished_report(place, marks[0], options)
+    assert not finished_report(place, marks[1], options)
     place.model(2).write_text("mod")
-    assert not finished_report(place, marks[0])
+    assert not finished_report(place, marks[0], options)
+
+
+@pytest.mark.parametrize("name", ["q.pdb", "q.rank2.pdb", "q.json", "q.hhr"])
+def test_our_own_files_are_replaced_only_while_they_are_unchanged(tmp_path, name):
+    place, result = destination(Path("q.fasta"), tmp_path), replace(rendered(2), search="Query q\nCommand hhsearch\n")
+    save(result, place)
+    save(result, place)
+    edited = (tmp_path / name).read_text() + "\n"
+    (tmp_path / name).write_text(edited)
+    with pytest.raises(OutputError, match=f"{name}: has been changed since"):
+        save(result, place)
+    assert (tmp_path / name).read_text() == edited
+
+
+def test_a_file_that_only_mentions_us_is_not_ours(tmp_path):
+    (tmp_path / "q.json").write_text('{"notes": "my hhmodel settings"}')
+    with pytest.raises(OutputError, match="not written by hhmodel"):
+        save(rendered(1), destination(Path("q.hhr"), tmp_path / "q.pdb"))
+
+
+def test_a_search_that_outlasted_a_failure_does_not_block_the_next_run(tmp_path):
+    place = destination(Path("q.fasta"), tmp_path)
+    place.search.write_bytes(sealed_search("Query q\nCommand hhsearch\n"))
+    assert save(replace(rendered(1), search="Query new\n"), place) == [place.path]
+
+
+def test_without_a_name_someone_elses_model_stays(command, tmp_path):
+    (tmp_path / "model.pdb").write_text("precious")
+    done = command("build", EXAMPLE / "query.hhr", "-t", EXAMPLE / "templates", cwd=tmp_path)
+    assert done.returncode == 1 and "model.pdb: exists and was not written by hhmodel" in done.stderr
+    assert (tmp_path / "model.pdb").read_text() == "precious"
+
+
+def test_a_template_is_not_replaced_even_if_it_is_named(tmp_path):
+    template = tmp_path / "1ez4_A.pdb"
+    template.write_bytes(content := gzip.decompress((EXAMPLE / "templates/1ez4_A.pdb.gz").read_bytes()))
+    (tmp_path / "link.pdb").symlink_to(template)
+    for output in (template, tmp_path / "link.pdb"):
+        with pytest.raises(OutputError, match="this is an input"):
+            hhmodel.build(EXAMPLE / "query.hhr", tmp_path, output)
+    assert template.read_bytes() == content

@@ -1,6 +1,8 @@
 import filecmp
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 import hhmodel
 from hhmodel.assessment.report import make_report
 from hhmodel.data import EXAMPLE
+from hhmodel.errors import InputError
 from hhmodel.formats.structure import read_chain
 from hhmodel.geometry.superposition import tm_fit
 from hhmodel.inputs.sequences import read_sequences
@@ -83,3 +86,29 @@ def test_the_model_does_not_depend_on_the_number_of_threads(command, tmp_path):
         arguments = [EXAMPLE / "query.hhr", "-t", EXAMPLE / "templates", "-o", tmp_path / f"{jobs}.pdb"]
         assert command("build", *arguments, "--jobs", jobs).returncode == 0
     assert filecmp.cmp(tmp_path / "1.pdb", tmp_path / "2.pdb", shallow=False)
+
+
+def test_formats_go_by_their_usual_names_and_nothing_is_guessed(result):
+    assert result.text("CIF") == result.text("mmcif") == result.text("cif") != result.text("PDB")
+    for arguments in ({"format": "mol2"}, {"rank": 0}, {"rank": -1}, {"rank": 3}, {"rank": 1.5}):
+        with pytest.raises(InputError):
+            result.text(**arguments)
+    with pytest.raises(InputError, match="pdb or cif"):
+        hhmodel.build_many([HHR], TEMPLATES, format="xyz")
+
+
+def test_running_out_of_memory_in_a_network_is_not_called_our_fault():
+    program = """
+import resource, numpy, psutil
+from hhmodel.errors import one_line
+from hhmodel.restraints.runtime import run_network
+features = numpy.zeros((20_000_000, 3), "float32")
+run_network(None, "mixture_n_o", features=features[:2])
+resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + 2**27, -1))
+try:
+    run_network(None, "mixture_n_o", features=features)
+except Exception as error:
+    print(one_line(error))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.stdout.startswith("out of memory"), done.stderr) == (True, "")

@@ -1,14 +1,13 @@
 """`hhmodel build`."""
 
 import os
-from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
-from hhmodel.errors import InputError, printable
+from hhmodel.cli.screen import show_batch, show_build
+from hhmodel.errors import InputError
 from hhmodel.options import Backend, ModelFormat, Options, RestraintRule, Selection, make_options
 
 Templates = Annotated[
@@ -21,8 +20,6 @@ SequenceDatabase = Annotated[
 ]
 Networks = Annotated[Path | None, Option(metavar="DIR", help="Networks written by `hhmodel train`.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Send the work to this Dask scheduler.")]
-
-_SHOWN = 5  # rows of a list on screen; the report has all
 
 
 def build(
@@ -81,21 +78,22 @@ def build(
         networks=networks,
     )
     inputs = list(dict.fromkeys(inputs))
-    output = output or Path("models" if len(inputs) > 1 else f"model.{format or 'pdb'}")
     if len(inputs) == 1 and not scheduler:
-        _build_one(inputs[0], output, options, format, jobs, plot)
-    elif plot:
+        return _build_one(inputs[0], output, options, format, jobs, plot)
+    if plot:
         raise InputError("--plot draws one input, built on this machine")
-    else:
-        _build_batch(inputs, output, options, format, 1 if jobs is None else jobs, scheduler, force)
+    from hhmodel.batch import build_tasks
+
+    output = output or Path("models")
+    show_batch(build_tasks(inputs, output, options, format), output, 1 if jobs is None else jobs, scheduler, force)
 
 
 def _build_one(
-    source: Path, output: Path, options: Options, format: ModelFormat | None, jobs: int | None, plot: Path | None
+    source: Path, output: Path | None, options: Options, format: ModelFormat | None, jobs: int | None, plot: Path | None
 ) -> None:
-    from hhmodel.output.places import destination
+    from hhmodel.output.places import default_destination, destination
 
-    place = destination(source, output, format)
+    place = destination(source, output, format) if output else default_destination(format)
     if jobs:
         os.environ["NUMBA_NUM_THREADS"] = str(jobs)  # read once, when Numba is imported
     if plot:
@@ -106,82 +104,8 @@ def _build_one(
     from hhmodel.pipeline import run_and_save
 
     result = run_and_save(source, options, place)
-    _summarise(result.report, [place.model(model["rank"]) for model in result.report["models"]], place.report)
+    show_build(result.report, place)
     if plot:
         from hhmodel.plot import plot as draw
 
         draw(result, plot)
-
-
-def _summarise(report: dict[str, Any], files: list[Path], report_file: Path) -> None:
-    query, templates, skipped = report["query"], report["templates"], report["skipped"]
-    lines = [
-        f"{query['name']}: {query['length']} residues, {report['coverage']:.0%} covered by "
-        f"{_count(len(templates), 'template')}, {report['options']['backend']} backend"
-    ]
-    for row in templates[:_SHOWN]:
-        span = f"{row['first']}-{row['last']}"
-        lines.append(f"  {row['name']:<12} {span:>9}  {row['identity']:4.0%} identical  weight {row['weight']:.2f}")
-    if len(templates) > _SHOWN:
-        lines.append(f"  and {len(templates) - _SHOWN} more")
-    lines += [f"Skipped {row['name']}: {row['reason']}" for row in skipped[:_SHOWN]]
-    if len(skipped) > _SHOWN:
-        lines.append(f"Skipped {len(skipped) - _SHOWN} more")
-    lines += [f"Note: {note}" for note in report["notes"]]
-    if stretches := report["unreliable_stretches"]:
-        spans = ", ".join(f"{row['chain']} {row['first']}-{row['last']}" for row in stretches)
-        lines.append(f"No probable template covers {spans}: do not rely on these residues")
-    lines += [f"UNRELIABLE model: {warning}" for warning in report["warnings"]]
-    for file, model in list(zip(files, report["models"], strict=True))[:_SHOWN]:
-        lines.append(f"Wrote {file}, confidence {model['confidence']:.0f} of 100")
-    if len(files) > _SHOWN:
-        lines.append(f"Wrote {len(files) - _SHOWN} more")
-    lines.append(f"Wrote {report_file}")
-    typer.echo("\n".join(map(printable, lines)))
-
-
-def _build_batch(
-    inputs: list[Path],
-    output: Path,
-    options: Options,
-    format: ModelFormat | None,
-    jobs: int,
-    scheduler: str | None,
-    force: bool,
-) -> None:
-    import logging
-
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    from hhmodel.batch import run_batch
-
-    logging.getLogger("distributed.client").disabled = True  # it logs tracebacks for what we report in one line
-    console = Console(stderr=True)
-    bar = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=console,
-        transient=True,
-        refresh_per_second=2,
-        disable=not console.is_terminal,
-    )
-    failed = reused = 0
-    with bar, closing(run_batch(inputs, output, options, format, jobs, scheduler, force)) as outcomes:
-        task = bar.add_task("Building", total=len(inputs))
-        for outcome in outcomes:
-            bar.advance(task)
-            failed += outcome.report is None
-            reused += outcome.reused
-            if outcome.report is None:
-                console.out(printable(f"FAILED {outcome.input}: {outcome.error}"), highlight=False)
-            elif outcome.report["unreliable"]:
-                console.out(printable(f"UNRELIABLE {outcome.model}: {outcome.report['warnings'][0]}"), highlight=False)
-    counts = f"{len(inputs) - failed - reused} built, {reused} skipped as already finished, {failed} failed"
-    typer.echo(printable(f"{_count(len(inputs), 'input')}: {counts}; output in {output}"))
-    if failed:
-        raise typer.Exit(1)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

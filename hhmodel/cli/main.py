@@ -13,7 +13,7 @@ from hhmodel.cli.hits import hits
 from hhmodel.cli.rewrite import rewrite
 from hhmodel.cli.serve import serve
 from hhmodel.cli.train import train
-from hhmodel.errors import one_line
+from hhmodel.errors import debugging, one_line
 
 _INTERRUPTED = 130
 
@@ -58,7 +58,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
     except Exception as error:
-        if os.environ.get("HHMODEL_DEBUG"):
+        if debugging():
             raise
         sys.exit(f"hhmodel: {one_line(error)}")
     finally:

@@ -9,6 +9,7 @@ from typing import Any
 from hhmodel.assessment.report import remarks
 from hhmodel.errors import InputError
 from hhmodel.options import ModelFormat, Options, model_format
+from hhmodel.output.fingerprint import Consulted, template_state
 from hhmodel.output.places import Rendered, destination, save
 from hhmodel.records import Model, Problem
 
@@ -44,7 +45,14 @@ class Result:
     def render(self, format: ModelFormat) -> Rendered:
         """All that is to be written, as text."""
         texts = tuple(self.text(format, rank) for rank in range(1, len(self.models) + 1))
-        return Rendered(texts, self.report, self.search)
+        return Rendered(texts, self.report, self.search, self.consulted())
+
+    def consulted(self) -> Consulted:
+        """The template files that had a part in this result, as they are now."""
+        read = (*self.problem.templates, *self.problem.passed_over)
+        names = tuple(dict.fromkeys([*(each.hit.name for each in read), *(each.name for each in self.problem.skipped)]))
+        files = tuple(dict.fromkeys(str(each.path.absolute()) for each in read))
+        return Consulted(names, files, template_state(names, files, self.options))
 
     def save(self, output: str | os.PathLike) -> list[Path]:
         """Write the models and the report, as `-o` does, and return the models' files."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from hhmodel.errors import HHModelError, one_line
+from hhmodel.errors import HHModelError, debugging, one_line
 from hhmodel.files import write_atomically
 from hhmodel.server.settings import Settings
 from hhmodel.server.store import Job, Store
@@ -104,6 +104,8 @@ class Runner:
         except _Abandoned:
             pass
         except Exception as error:
+            if debugging():
+                _log.exception("A job failed")
             if isinstance(error, WorkerDiedError) and job.crashes + 1 < ATTEMPTS:
                 self.store.requeue_after_crash(job)
             else:

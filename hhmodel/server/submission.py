@@ -91,6 +91,7 @@ def options_for(folder: Path, request: dict[str, Any], server: Options) -> Optio
         templates=own + server.templates,
         query=folder / "query" / request["query"] if request["query"] else None,
         networks=server.networks,
+        confined=True,
         db=server.db if request["search"] else None,
         sequence_db=server.sequence_db if request["search"] else None,
     )

@@ -17,7 +17,7 @@ STAGE_FILE = "stage"  # there for as long as the job is wanted
 HITS_FILE = "hits.json"
 REPORT_FILE = "report.json"
 _SHOWN_HITS = 500
-_PATH_OPTIONS = ("templates", "query", "networks", "db", "sequence_db")
+_PATH_OPTIONS = ("templates", "query", "networks", "db", "sequence_db", "partners", "confined")
 
 
 def model_file(format: str, rank: int) -> str:

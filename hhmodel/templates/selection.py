@@ -77,20 +77,21 @@ def make_problem(
     """The problem for these templates, in this order. If there are none, the error gives the loader's reasons."""
     query = candidates.query
     if not templates:
-        raise InputError(_why_none(query, list(loader.skipped.values())))
+        raise InputError(_why_none(query, [*candidates.skipped, *loader.skipped.values()]))
     # A ligand's place is known only in the frame of its own template.
     origins = [each.origin for each in candidates.ligands if not any(each.origin.is_in(t.hit) for t in templates)]
     templates = (*templates, *loader.all([hit for hit in candidates.hits if any(o.is_in(hit) for o in origins)]))
-    templates = _doubt_odd_ones(templates)
+    chosen, templates = set(map(id, templates)), _doubt_odd_ones(templates)
     return Problem(
         query=query,
         templates=templates,
         weights=weigh(query, templates, networks),
         predicted_tm=predicted_tm(query, templates, networks)[0],
         ligands=candidates.ligands,
-        skipped=tuple(sorted(loader.skipped.values(), key=lambda skipped: skipped.number)),
+        skipped=tuple(sorted([*candidates.skipped, *loader.skipped.values()], key=lambda skipped: skipped.number)),
         profile_hits=candidates.profile_hits,
-        notes=candidates.notes,
+        notes=(*candidates.notes, *dict.fromkeys(note for each in templates for note in each.notes)),
+        passed_over=tuple(each for each in loader.loaded.values() if id(each) not in chosen),
     )
 
 

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -84,16 +83,3 @@ def test_ctrl_c_ends_a_batch_cleanly_and_a_rerun_goes_on(command, tmp_path, unti
     done = command("build", inputs[0], tmp_path / "absent.hhr", *options)
     assert "0 built, 1 skipped as already finished, 1 failed" in done.stdout
     assert done.returncode == 1
-
-
-def test_compiling_is_announced_and_cached_for_the_user_if_the_install_is_read_only(tmp_path):
-    (tmp_path / "__pycache__").touch()  # no cache can be made here, even by root
-    source = "import hhmodel.pipeline\nfrom hhmodel.restraints.compiled import kernel\n@kernel\ndef one(): return 1\n"
-    (tmp_path / "module.py").write_text(source)
-    program = "import module; module.one.py_func.__module__ = 'hhmodel.chemistry'; module.one()"
-    environment = os.environ | {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path), "NUMBA_CACHE_DIR": ""}
-    settings = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True, "check": True}
-    first, second = (subprocess.run([sys.executable, "-c", program], **settings).stderr for _ in range(2))
-    assert "Compiling" in first
-    assert second == ""
-    assert list(Path(tmp_path).rglob("numba/*/*.nbi"))

@@ -179,9 +179,8 @@ def test_openapi_describes_the_upload(server):
     assert "/api/jobs/{job_id}/model.cif" in paths
 
 
-def test_the_curl_example_of_the_manual(server, tmp_path):
-    if not shutil.which("curl"):
-        pytest.skip("needs curl")
+def test_the_curl_example_of_the_manual(server, tmp_path, needs):
+    needs(shutil.which("curl"), "curl")
     manual = (Path(__file__).parents[2] / "docs" / "server.md").read_text()
     example = re.search(r"```sh\n(API=.*?)```", manual, re.DOTALL)[1]
     (tmp_path / "data").symlink_to(EXAMPLE.parent)

@@ -15,9 +15,8 @@ FLAGS = ["--enable-unsafe-swiftshader", "--disable-quic", "--disable-background-
 
 
 @pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs Chromium")
+def browser(needs):
+    needs(chromium := shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 

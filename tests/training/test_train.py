@@ -79,8 +79,8 @@ def test_curated_alignments_are_given_errors(shared, tmp_path, monkeypatch):
     assert curated.mean() > 0.7 and 0.005 < curated.mean() - realistic.mean() < 0.1
 
 
-@pytest.mark.skipif(not shutil.which("TMalign"), reason="needs TM-align")
-def test_tm_align_aligns_families(data, tmp_path):
+def test_tm_align_aligns_families(data, tmp_path, needs):
+    needs(shutil.which("TMalign"), "TM-align")
     folder = shutil.copytree(data / "families", tmp_path / "families")
     (folder / "first" / "broken.pdb").write_text("nothing")
     skipped = []

@@ -1,0 +1,106 @@
+"""What the commands say about their results."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from hhmodel.errors import debugging, printable
+
+if TYPE_CHECKING:
+    from hhmodel.batch import Outcome, Task
+    from hhmodel.output.places import Destination
+
+_SHOWN = 5  # rows of a list on screen; the report has all
+
+
+def show_build(report: dict[str, Any], place: "Destination") -> None:
+    """The templates, all that the user should know about the best model, and the files."""
+    query, templates = report["query"], report["templates"]
+    heading = (
+        f"{query['name']}: {query['length']} residues, {report['coverage']:.0%} covered by "
+        f"{_count(len(templates), 'template')}, {report['options']['backend']} backend"
+    )
+    rows = [
+        f"  {row['name']:<12} {'{first}-{last}'.format(**row):>9}  {row['identity']:4.0%} identical"
+        f"  weight {row['weight']:.2f}"
+        for row in templates
+    ]
+    skipped = [f"Skipped {row['name']}: {row['reason']}" for row in report["skipped"]]
+    lines = [heading, *_first(rows, "  and"), *_first(skipped, "Skipped"), *findings(report), *files(report, place)]
+    typer.echo("\n".join(map(printable, lines)))
+
+
+def findings(report: dict[str, Any]) -> list[str]:
+    """The notes and warnings of a report, a line for each."""
+    lines = [f"Note: {note}" for note in report["notes"]]
+    if stretches := report["unreliable_stretches"]:
+        spans = ", ".join(f"{row['chain']} {row['first']}-{row['last']}" for row in stretches)
+        lines.append(f"No probable template covers {spans}: do not rely on these residues")
+    return lines + [f"UNRELIABLE model: {warning}" for warning in report["warnings"]]
+
+
+def files(report: dict[str, Any], place: "Destination") -> list[str]:
+    """What was written, with each model's confidence."""
+    models = [
+        f"Wrote {place.model(row['rank'])}, confidence {row['confidence']:.0f} of 100" for row in report["models"]
+    ]
+    return [*_first(models, "Wrote"), f"Wrote {place.report}"]
+
+
+def show_batch(tasks: "Sequence[Task]", output: Path, jobs: int, scheduler: str | None, force: bool) -> None:
+    """Run the tasks under a progress bar. Each that fails or needs a look is named as it ends, and counted."""
+    import logging
+
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    from hhmodel.batch import run_batch
+
+    logging.getLogger("distributed.client").disabled = True  # it logs tracebacks for what we report in one line
+    console = Console(stderr=True)
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        refresh_per_second=2,
+        disable=not console.is_terminal,
+    )
+    counts: Counter[str] = Counter()
+    with bar, closing(run_batch(tasks, jobs, scheduler, force)) as outcomes:
+        progress = bar.add_task("Building", total=len(tasks))
+        for outcome in outcomes:
+            bar.advance(progress)
+            concerns = _concerns(outcome)
+            counts.update({kind for kind, _ in concerns} | ({"reused"} if outcome.reused else set()))
+            for kind, text in concerns:
+                console.out(printable(f"{kind} {outcome.model or outcome.input}: {text}"), highlight=False)
+            if outcome.traceback and debugging():
+                console.out(outcome.traceback, highlight=False)
+    built = len(tasks) - counts["FAILED"] - counts["reused"]
+    summary = f"{built} built, {counts['reused']} skipped as already finished, {counts['FAILED']} failed"
+    kinds = {"UNRELIABLE": "unreliable", "WARNING": "with warnings", "NOTE": "with notes"}
+    named = ", ".join(f"{counts[kind]} {word}" for kind, word in kinds.items() if counts[kind])
+    summary += f"; {named}, as named above" * bool(named)
+    typer.echo(printable(f"{_count(len(tasks), 'input')}: {summary}; output in {output}"))
+    if counts["FAILED"]:
+        raise typer.Exit(1)
+
+
+def _concerns(outcome: "Outcome") -> list[tuple[str, str]]:
+    if (report := outcome.report) is None:
+        return [("FAILED", outcome.error or "")]
+    kinds = ["UNRELIABLE" if report["unreliable"] else "WARNING", *["WARNING"] * len(report["warnings"])]
+    return [*zip(kinds, report["warnings"], strict=False), *(("NOTE", note) for note in report["notes"])]
+
+
+def _first(lines: list[str], rest: str) -> list[str]:
+    return lines[:_SHOWN] + [f"{rest} {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
