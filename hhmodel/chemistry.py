@@ -49,6 +49,14 @@ CHI_COUNT = np.array([0, 1, 2, 3, 2, 0, 2, 2, 4, 2, 3, 2, 2, 3, 4, 1, 1, 1, 2, 2
 # (20, 7) slots along the side chain: χn is the dihedral of entries n - 1 to n + 2. Only Ile's path skips a slot.
 CHI_PATH = np.array([[N, CA, CB, 5, 7 if name == "ILE" else 6, 7, 8] for name in RESIDUE_NAMES])
 
+# The letter of each residue name. Force fields name residues by their protonation state.
+_STATES = {"H": "HSD HSE HSP HID HIE HIP", "C": "CYX CYM", "D": "ASH", "E": "GLH", "K": "LYN LSN"}
+LETTERS = dict(zip(RESIDUE_NAMES, AMINO_ACIDS, strict=True)) | {
+    name: letter for letter, names in _STATES.items() for name in names.split()
+}
+WATERS = frozenset({"HOH", "DOD", "WAT", "H2O", "SOL", "TIP", "TIP3"})  # residue names
+RIBONUCLEOTIDES, DEOXYNUCLEOTIDES = frozenset("ACGU"), frozenset({"DA", "DC", "DG", "DT"})
+
 # Letters outside the twenty are built as their nearest relative; writers give them their own names back.
 _STAND_INS = {"U": "C", "O": "K"}
 _TYPE_OF_BYTE = np.array([max(AMINO_ACIDS.find(_STAND_INS.get(chr(b), chr(b))), 0) for b in range(256)], np.int64)

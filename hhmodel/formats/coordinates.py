@@ -8,6 +8,7 @@ from pathlib import Path
 import gemmi
 
 from hhmodel.errors import InputError, TemplateError, printable
+from hhmodel.formats.elements import with_elements
 from hhmodel.formats.text import read_bytes
 
 MAX_STRUCTURE_BYTES = 500 * 2**20  # unpacked
@@ -92,7 +93,9 @@ def _parse_pdb(content: bytes) -> tuple[gemmi.Structure, bool]:
     first, *rest = _END.split(content)
     if atom and not any(again[0][12:27] == atom[0][12:27] for again in map(_FIRST_ATOM.search, rest) if again):
         first = b"\nTER".join([first, *rest])
-    # Until 1996 every line ended in the entry's id and a line number, where elements and charges are now.
-    width = 72 if atom and atom[0][76:80].strip().isdigit() else 78
-    parsed = gemmi.read_pdb_string(first, max_line_length=width, split_chain_on_ter=True)
+    # Until 1996 every line ended in the entry's id and a line number, where other fields are now.
+    if atom and atom[0][76:80].strip().isdigit():
+        first = re.sub(rb"(?m)^(.{72}).+", rb"\1", first)
+    first = with_elements(first, atom[0]) if atom else first
+    parsed = gemmi.read_pdb_string(first, max_line_length=78, split_chain_on_ter=True)
     return parsed, _PREDICTOR.search(content, 0, 2000) is not None

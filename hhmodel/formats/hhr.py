@@ -9,7 +9,7 @@ import numpy as np
 from hhmodel.errors import InputError, TooLargeError, printable
 from hhmodel.formats.rows import check_length, codes, is_letter, letters, pair_up, with_estimates
 from hhmodel.formats.text import read_text
-from hhmodel.records import Hit
+from hhmodel.records import Hit, Skipped
 
 MAX_HITS = 50_000  # alignments in a file; the HHpred website gives up to 10,000
 MAX_TOTAL_RESIDUES = 10_000_000  # in the queries of a file with several results
@@ -19,6 +19,8 @@ _ALIGNMENT = re.compile(r"\nNo (\d{1,9}) *(?=\n|$)")
 _SEQUENCE = re.compile(r"[QT] (\S*) +(\d{1,9}) ([A-Za-z.~*-]+) +(\d{1,9}) *\((\d{1,9})\)\s*")
 _SCORE = re.compile(r"([A-Za-z_-]{1,20})=(-?\d{1,9}\.?\d{0,9}(?:[eE][-+]?\d{1,3})?)")
 _TABLE_ROW = re.compile(r"^ *(\d{1,9}) .{30}.* (-?\d+\.\d) +\d+ +\d+-\d+ *\d+-\d+ *\(\d+\) *$")
+_HOLLOW = re.compile(r"\s*+>(\S*+).*+\s*+Probab=.*+[\s\0]*+(?:Done!)?[\s\0]*+")
+_NO_PAIRS = "the file aligns none of its residues"
 _BLANK = ord(" ")
 
 
@@ -33,6 +35,7 @@ class Search:
     ss_pred: str
     hits: tuple[Hit, ...]
     notes: tuple[str, ...] = ()
+    skipped: tuple[Skipped, ...] = ()  # hits that align no residues
 
 
 class _Damaged(Exception):
@@ -72,6 +75,7 @@ def read_searches(path: Path) -> list[Search]:
 
 
 def parse_searches(text: str, path: Path) -> list[Search]:
+    """Every result in a file's text. Raises InputError, with the line, if it is damaged anywhere but at its end."""
     text = "\n" + text
     if max(text.count("\nNo "), text.count("\nMatch_columns")) > MAX_HITS:
         raise TooLargeError(f"{path}: more than the limit of {MAX_HITS} alignments; search with a lower -B")
@@ -106,11 +110,16 @@ def _parse_search(text: str, head: re.Match[str], end: int, path: Path) -> Searc
     ss_scores = {int(row[1]): float(row[2]) for row in table if row}
     known = np.zeros((3, 0), np.uint8)  # sequence, consensus, ss_pred
     hits: list[Hit] = []
-    notes = []
+    notes, skipped = [], []
     for mark, stop in zip(marks, bounds[1:], strict=True):
         number = int(mark[1])
+        body = text[mark.end() : stop]
+        # A hit without rows at the very end of a file has more likely lost them.
+        if (hollow := _HOLLOW.fullmatch(body)) and (stop < len(text) or "Done!" in body):
+            skipped.append(Skipped(number, printable(hollow[1][:200]), _NO_PAIRS))
+            continue
         try:
-            hit, query, shown = _parse_alignment(number, text[mark.end() : stop].split("\n"))
+            hit, query, shown = _parse_alignment(number, body.split("\n"))
             if not known.size:
                 check_length(query.length, path)
                 known = np.full((3, query.length), _BLANK, np.uint8)
@@ -124,11 +133,13 @@ def _parse_search(text: str, head: re.Match[str], end: int, path: Path) -> Searc
             break
         if len(hit.query_index):
             hits.append(replace(hit, ss_score=ss_scores.get(number, np.nan)))
+        else:
+            skipped.append(Skipped(number, hit.name, _NO_PAIRS))
     if unshown := len(ss_scores.keys() - {int(mark[1]) for mark in marks}):
         notes.append(f"{unshown} hits in the table of {path.name} have no alignment, and cannot be used.")
     name = printable([*(head[1] or "").split(), "query"][0][:200])
     sequence, consensus, ss_pred = map(letters, known)
-    return Search(path, name, sequence, consensus, ss_pred, tuple(hits), tuple(notes))
+    return Search(path, name, sequence, consensus, ss_pred, tuple(hits), tuple(notes), tuple(skipped))
 
 
 def _merge(known: np.ndarray, query: _Row, shown: np.ndarray) -> None:

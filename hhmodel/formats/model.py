@@ -1,59 +1,19 @@
-"""A model's residues and atoms as files name them, and the PDB file."""
+"""A model as a PDB file."""
 
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from hhmodel import __version__
-from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, CB, RESIDUE_NAMES, SG, C, O, residue_types
-from hhmodel.errors import printable
-from hhmodel.records import Model, Problem
+from hhmodel.errors import OutputError, printable
+from hhmodel.formats.residues import Atom, Bond, Part, model_bonds, model_parts
+from hhmodel.formats.residues import chain_residues as chain_residues
+from hhmodel.records import Ligand, Model, Problem
 
-_NAME_OF = dict(zip(AMINO_ACIDS, RESIDUE_NAMES, strict=True)) | {"U": "SEC", "O": "PYL", "B": "ASX", "Z": "GLX"}
-_CARBOXYLATE, _CARBON_SELENIUM = 1.25, 1.96  # bond lengths, Å
-
-
-@dataclass(frozen=True)
-class Residue:
-    name: str
-    number: int
-    atom_names: Sequence[str]
-    elements: Sequence[str]
-    xyz: Sequence[Sequence[float]]  # Å; it may be longer than the names
-    confidence: float  # 0 for a ligand
-
-
-def chain_residues(model: Model, chain: int) -> tuple[list[Residue], list[Residue]]:
-    """One chain's amino acids, the last with its OXT, and its ligands."""
-    query = model.query
-    members = np.flatnonzero(query.chain == chain).tolist()
-    types = residue_types(query.sequence)
-    residues = []
-    for i in members:
-        letter, names, xyz = query.sequence[i], ATOM_NAMES[types[i]], model.xyz[i].tolist()
-        elements = [name[0] for name in names]
-        if letter == "U":
-            names, elements[SG] = (*names[:SG], "SE"), "Se"
-            xyz[SG] = _along(model.xyz[i, CB], model.xyz[i, SG] - model.xyz[i, CB], _CARBON_SELENIUM)
-        if i == members[-1]:
-            carbon = model.xyz[i, C]
-            away = sum((carbon - atom) / np.linalg.norm(carbon - atom) for atom in model.xyz[i, [CA, O]])
-            xyz.insert(len(names), _along(carbon, np.asarray(away), _CARBOXYLATE))
-            names, elements = (*names, "OXT"), [*elements, "O"]
-        confidence = 0.0 if model.confidence is None else float(model.confidence[i])
-        residues.append(Residue(_NAME_OF.get(letter, "UNK"), int(query.numbers[i]), names, elements, xyz, confidence))
-    ligands = [
-        Residue(ligand.name, ligand.number, ligand.atom_names, ligand.elements, ligand.xyz.tolist(), 0.0)
-        for ligand in model.ligands
-        if ligand.chain == chain
-    ]
-    return residues, ligands
-
-
-def _along(start: np.ndarray, direction: np.ndarray, length: float) -> list[float]:
-    return (start + length * direction / np.linalg.norm(direction)).tolist()
+# The wwPDB has promised never to give these codes to a compound.
+_RESERVED_CODES = ("LIG", "INH", "DRG", *(f"{number:02d}" for number in range(1, 100)))
 
 
 def pdb_text(model: Model, problem: Problem, remarks: Sequence[str] = ()) -> str:
@@ -63,29 +23,55 @@ def pdb_text(model: Model, problem: Problem, remarks: Sequence[str] = ()) -> str
         f"TITLE     {ascii_only(model.query.name)[:70]}",
         "EXPDTA    THEORETICAL MODEL",
     ]
-    for remark in (f"Built by hhmodel {__version__}", *remarks, *_provenance(model, problem)):
-        lines += [f"REMARK   6 {line}" for line in textwrap.wrap(ascii_only(remark), 69, subsequent_indent="  ")]
-    lines += _disulfide_records(model)
+    remarks = list(dict.fromkeys([*remarks, *stand_in_notes(model.ligands)]))
+    lines += remark_records([f"Built by hhmodel {__version__}", *remarks, *_provenance(model, problem)])
+    parts, short = model_parts(model), stand_ins(ligand.name for ligand in model.ligands)
+    bonds = model_bonds(model, parts)
+    lines += _sequence_records(parts, short) + _bond_records(bonds, short)
     lines.append("CRYST1    1.000    1.000    1.000  90.00  90.00  90.00 P 1           1")
-    serial = 0
-    for chain, chain_id in enumerate(model.query.chain_ids):
-        for record, residues in zip(("ATOM  ", "HETATM"), chain_residues(model, chain), strict=True):
-            for residue in residues:
-                place = f"{residue.name[:3]:>3}{chain_id:>2}{_hybrid36(residue.number, 4)}"
-                tail = f"  1.00{residue.confidence:6.2f}          "
-                for name, element, (x, y, z) in zip(residue.atom_names, residue.elements, residue.xyz, strict=False):
-                    serial += 1
-                    padded = name[:4] if len(element) > 1 or len(name) > 3 else " " + name
-                    xyz = f"{x:8.3f}{y:8.3f}{z:8.3f}"
-                    if len(xyz) > 24:  # far out, decimals give way
-                        xyz = "".join(f"{value:8.3f}"[:8] for value in (x, y, z))
-                    lines.append(
-                        f"{record}{_hybrid36(serial, 5)} {padded:<4} {place}    {xyz}{tail}{element.upper():>2}"
-                    )
-            if residues and record == "ATOM  ":
+    serial, first_serial = 0, {}
+    for chain_id, polymer, others in parts:
+        for residue in (*polymer, *others):
+            record, first_serial[id(residue)] = "ATOM  " if residue.standard else "HETATM", serial + 1
+            place = f"{short.get(residue.name, residue.name):>3}{chain_id:>2}{_hybrid36(residue.number, 4)}"
+            place += f"{residue.insertion:1}"
+            tail = f"  1.00{residue.confidence:6.2f}          "
+            for name, element, (x, y, z) in zip(residue.atom_names, residue.elements, residue.xyz, strict=False):
+                serial += 1
+                xyz = f"{x:8.3f}{y:8.3f}{z:8.3f}"
+                if len(xyz) > 24:  # far out, decimals give way
+                    xyz = "".join(f"{value:8.3f}"[:8] for value in (x, y, z))
+                atom = f"{record}{_hybrid36(serial, 5)} {_padded(name, element)}"
+                lines.append(f"{atom} {place}   {xyz}{tail}{element.upper():>2}")
+            if polymer and residue is polymer[-1]:
                 serial += 1
                 lines.append(f"TER   {_hybrid36(serial, 5)}      {place}")
+    lines += _conect_records([[first_serial[id(end.residue)] + end.slot for end in bond.ends] for bond in bonds])
     return "".join([f"{line:<80}\n" for line in (*lines, "END")])
+
+
+def remark_records(remarks: Iterable[str]) -> list[str]:
+    """Any texts as REMARK lines."""
+    wrapped = (textwrap.wrap(ascii_only(remark), 69, subsequent_indent="  ") for remark in remarks)
+    return [f"REMARK   6 {line}" for lines in wrapped for line in lines]
+
+
+def stand_ins(names: Iterable[str]) -> dict[str, str]:
+    """A code for each of these compounds whose own is too long for a PDB file. No other compound has it."""
+    distinct = list(dict.fromkeys(names))
+    long, free = (
+        [name for name in distinct if len(name) > 3],
+        [code for code in _RESERVED_CODES if code not in distinct],
+    )
+    if len(long) > len(free):
+        raise OutputError(f"{len(long)} compounds have codes that are too long for a PDB file; write mmCIF")
+    return dict(zip(long, free, strict=False))
+
+
+def stand_in_notes(ligands: Iterable[Ligand]) -> list[str]:
+    """What to tell a user about those codes."""
+    short = stand_ins(ligand.name for ligand in ligands)
+    return [f"In PDB format, {name} is called {code}; mmCIF has its full code." for name, code in short.items()]
 
 
 def _provenance(model: Model, problem: Problem) -> list[str]:
@@ -99,17 +85,51 @@ def _provenance(model: Model, problem: Problem) -> list[str]:
     return lines
 
 
-def _disulfide_records(model: Model) -> list[str]:
-    query = model.query
+def _sequence_records(parts: list[Part], short: dict[str, str]) -> list[str]:
     lines = []
-    for serial, pair in enumerate(model.disulfides, 1):
-        first, second = (
-            f"{_NAME_OF[query.sequence[i]]}{query.chain_ids[query.chain[i]]:>2} {_hybrid36(query.numbers[i], 4)}"
-            for i in pair
-        )
-        length = np.linalg.norm(model.xyz[pair[0], SG] - model.xyz[pair[1], SG])
-        lines.append(f"SSBOND {serial % 1000:3d} {first}    {second}{'1555':>30}{'1555':>7}{length:6.2f}")
+    for chain_id, polymer, _ in parts:
+        names = [f"{short.get(residue.name, residue.name):>3}" for residue in polymer]
+        for serial, start in enumerate(range(0, len(names), 13), 1):
+            head = f"SEQRES{serial:4d}{chain_id:>2}{len(names):5d}"
+            lines.append(f"{head}  {' '.join(names[start : start + 13])}")
     return lines
+
+
+def _bond_records(bonds: list[Bond], short: dict[str, str]) -> list[str]:
+    """SSBOND and LINK."""
+
+    def place(end: Atom, gap: str = "") -> str:
+        name, number = short.get(end.residue.name, end.residue.name), _hybrid36(end.residue.number, 4)
+        return f"{name:>3}{end.chain_id:>2}{gap}{number}{end.residue.insertion:1}"
+
+    lines = []
+    for serial, bond in enumerate(bonds, 1):
+        if bond.kind == "disulf":
+            head = f"SSBOND {serial % 1000:3d} {place(bond.ends[0], ' ')}   {place(bond.ends[1], ' ')}"
+        elif bond.kind != "within":
+            first, second = (f"{_padded(end.name, end.residue.elements[end.slot])} {place(end)}" for end in bond.ends)
+            head = f"{'LINK':<12}{first:<30}{second}"
+        else:
+            continue
+        lines.append(f"{head:<59}{'1555':>6}{'1555':>7}{bond.length:6.2f}")
+    return lines
+
+
+def _conect_records(pairs: list[list[int]]) -> list[str]:
+    partners = defaultdict(list)
+    for first, second in pairs:
+        partners[first].append(second)
+        partners[second].append(first)
+    return [
+        "CONECT" + "".join(_hybrid36(each, 5) for each in (serial, *sorted(others)[start : start + 4]))
+        for serial, others in sorted(partners.items())
+        for start in range(0, len(others), 4)
+    ]
+
+
+def _padded(name: str, element: str) -> str:
+    """An atom's name in its four columns, of which the first two are for the element."""
+    return f"{name[:4]:<4}" if len(element) > 1 or len(name) > 3 else f" {name:<3}"
 
 
 def _hybrid36(number: int, width: int) -> str:
@@ -120,4 +140,5 @@ def _hybrid36(number: int, width: int) -> str:
 
 
 def ascii_only(text: str) -> str:
+    """Text that is safe on one line of either kind of file."""
     return printable(text).replace("Å", "A").encode("ascii", "replace").decode()

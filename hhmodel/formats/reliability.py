@@ -36,6 +36,7 @@ def pair_scores(query: np.ndarray, template: np.ndarray) -> np.ndarray:
 
 
 def kind_of(hit: Hit) -> str:
+    """Which of the two networks suits the hit: "search" or "bare"."""
     return "search" if hit.match and np.isfinite(hit.probability + hit.score) else "bare"
 
 

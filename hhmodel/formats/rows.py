@@ -18,18 +18,22 @@ def codes(text: str) -> np.ndarray:
 
 
 def is_upper(row: np.ndarray) -> np.ndarray:
+    """Which bytes are the letters A to Z."""
     return (row >= ord("A")) & (row <= ord("Z"))
 
 
 def is_letter(row: np.ndarray) -> np.ndarray:
+    """Which bytes are letters of either case."""
     return is_upper(row & ~np.uint8(32))
 
 
 def letters(row: np.ndarray) -> str:
+    """The text of an array of bytes."""
     return row.tobytes().decode("ascii")
 
 
 def check_length(length: int, place: object) -> None:
+    """Refuse a query that is too long. The message starts with `place`."""
     if length > MAX_RESIDUES:
         raise TooLargeError(f"{place}: {length} residues are beyond the limit of {MAX_RESIDUES}; model it in parts")
 

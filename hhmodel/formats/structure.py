@@ -1,5 +1,6 @@
 """PDB and mmCIF coordinates as arrays. gemmi parses; everything after that works on whole columns."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import gemmi
 import numpy as np
 
-from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, RESIDUE_NAMES, SLOTS, C, N, residue_types
+from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, DEOXYNUCLEOTIDES, LETTERS, SLOTS, WATERS, C, N, residue_types
 from hhmodel.errors import TemplateError, printable
 from hhmodel.formats.coordinates import parse_structure, parsing
 from hhmodel.formats.rows import codes, letters
@@ -16,12 +17,8 @@ from hhmodel.records import Chain, Label
 LINKED = 4.5  # Å between the CA atoms of neighbouring residues, at most
 WATER, LIGAND = ord("w"), ord(".")  # as in a PIR alignment
 
-# Force fields name residues by protonation state, and some atoms in their own way.
-_FORCE_FIELD_RESIDUES = {"H": "HSD HSE HSP HID HIE HIP", "C": "CYX CYM", "D": "ASH", "E": "GLH", "K": "LYN LSN"}
-_LETTERS = dict(zip(RESIDUE_NAMES, AMINO_ACIDS, strict=True)) | {
-    name: letter for letter, names in _FORCE_FIELD_RESIDUES.items() for name in names.split()
-}
-_WATERS = {"HOH", "DOD", "WAT", "H2O", "SOL", "TIP", "TIP3"}
+_BONDED = 1.9  # Å between the atoms that link two residues of a polymer, at most
+# Force fields and selenium give some atoms other names.
 _ATOM_ALIASES = {"O": ("OT1", "OC1", "O1"), "SD": ("SE",), "SG": ("SE",)}
 
 
@@ -54,6 +51,7 @@ class Structure:
     modified: np.ndarray  # (n,) bool: not one of the twenty, so that sequences may spell it otherwise or omit it
     full_sequences: dict[str, str]  # SEQRES by chain, where the file has it
     hetero: np.ndarray  # heavy atoms of waters and ligands, with fields row, name, element, xyz
+    modified_atoms: np.ndarray  # the same for the modified amino acids
 
     def chain_ids(self) -> list[str]:
         """The chains that hold amino acids."""
@@ -76,12 +74,41 @@ class Structure:
         return f"{self.number[row]}{chr(self.insertion[row])}".strip()
 
     def label(self, row: int) -> Label:
+        """What the file calls a residue."""
         return Label(self.chain_id[row].decode(), int(self.number[row]), chr(self.insertion[row]).strip())
 
     def describe(self, row: int) -> str:
         """A residue as users know it: ARG 91A of chain B."""
         place = f"{self.name[row].decode()} {self.author_number(row)}"
         return printable(place + (f" of chain {chain.decode()}" if (chain := self.chain_id[row]) else ""))
+
+    def atoms(self, row: int) -> np.ndarray:
+        """The heavy atoms of a water, ligand or modified amino acid, each at the first of its alternative places."""
+        table = self.hetero if self.letter[row] in (LIGAND, WATER) else self.modified_atoms
+        atoms = table[bisect_left(table["row"], row) : bisect_right(table["row"], row)]
+        return atoms[np.sort(np.unique(atoms["name"], return_index=True)[1])]
+
+    def in_polymer(self, row: int) -> bool:
+        """Whether a group that is no amino acid is still part of a chain: a nucleotide, a cap or a chromophore."""
+        if self.letter[row] != LIGAND:
+            return False
+        return self.name[row].decode() in DEOXYNUCLEOTIDES or self.is_linked(row - 1) or self.is_linked(row)
+
+    def is_linked(self, row: int) -> bool:
+        """Whether a backbone bond joins this residue to the next one in the file."""
+        if not 0 <= row < len(self.letter) - 1 or self.chain_id[row] != self.chain_id[row + 1]:
+            return False
+        pair = self.letter[row : row + 2]
+        if WATER in pair:
+            return False
+        ends = []
+        for each, slot, names in (row, C, (b"O3'", b"O3*")), (row + 1, N, (b"P",)):
+            if self.letter[each] == LIGAND:
+                atoms = self.atoms(each)
+                ends.append(atoms["xyz"][np.isin(atoms["name"], names) | (pair != LIGAND).any()])
+            else:
+                ends.append(self.polymer.xyz[self.rows == each, slot])
+        return bool((np.linalg.norm(ends[0][:, None] - ends[1], axis=2) < _BONDED).any())
 
 
 def read_chain(path: Path, chain_id: str | None = None) -> Chain:
@@ -97,7 +124,7 @@ def read_structure(path: Path, chain_id: str | None = None) -> Structure:
     """Read a file, or only one chain of it if it has a chain of that name. Raises TemplateError."""
     parsed, predicted = parse_structure(path, chain_id)
     with parsing(path):
-        structure = _tabulate(parsed, predicted)
+        structure = tabulate(parsed, predicted)
     if not len(structure.rows):
         where = f" in chain {chain_id}" if parsed[0][0].name == chain_id else ""
         raise TemplateError(f"{path.name} has no amino acids{where}")
@@ -105,15 +132,16 @@ def read_structure(path: Path, chain_id: str | None = None) -> Structure:
 
 
 @cache
-def _letter_of(name: str) -> str:
+def letter_of(name: str) -> str:
     """The amino acid that a residue is or derives from; "w" for water; "." if it is not known as either."""
-    if name in _LETTERS or name in _WATERS:
-        return _LETTERS.get(name, "w")
+    if name in LETTERS or name in WATERS:
+        return LETTERS.get(name, "w")
     known = gemmi.find_tabulated_residue(name)
     return (known.one_letter_code.upper().strip() or "X") if known and known.is_amino_acid() else "."
 
 
-def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
+def tabulate(parsed: gemmi.Structure, predicted: bool = False) -> Structure:
+    """The arrays of a parsed structure that has one model. `predicted` says that its B column holds pLDDT."""
     atoms = gemmi.FlatStructure(parsed)
     chain, residue_name, atom_name = (
         _words(np.asarray(column)) for column in (atoms.chain_ids, atoms.residue_names, atoms.atom_names)
@@ -130,13 +158,13 @@ def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
 
     parents = {residue.res_id.name: residue.parent_comp_id for residue in parsed.mod_residues}
 
-    def letter_of(name: str) -> str:
-        return _LETTERS.get(name) or _LETTERS.get(parents.get(name, "")) or _letter_of(name)
+    def letter_here(name: str) -> str:
+        return LETTERS.get(name) or LETTERS.get(parents.get(name, "")) or letter_of(name)
 
     distinct, which = np.unique(residue_name[first], return_inverse=True)
     names = [name.decode() for name in distinct.view("S8").tolist()]
-    letter = codes("".join(map(letter_of, names)))[which]
-    standard = np.array([name in _LETTERS for name in names])[which]
+    letter = codes("".join(map(letter_here, names)))[which]
+    standard = np.array([name in LETTERS for name in names])[which]
 
     key = np.minimum(np.searchsorted(_ATOM_KEYS, atom_name), len(_ATOM_KEYS) - 1)
     slot = _SLOT_OF[residue_types(letters(letter))[row], key]
@@ -160,13 +188,17 @@ def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
     if predicted and bfactor.max(initial=0) <= 1:
         bfactor *= 100
 
-    hetero = np.flatnonzero(kept & ((letter == LIGAND) | (letter == WATER))[row] & (atoms.elements > 1))
-    columns = [row[hetero], atom_name[hetero].view("S8"), np.asarray(atoms.element_names)[hetero], xyz[hetero]]
+    def heavy_atoms(wanted: np.ndarray) -> np.ndarray:
+        chosen = np.flatnonzero(kept & wanted[row] & (atoms.elements > 1))
+        columns = [row[chosen], atom_name[chosen].view("S8"), np.asarray(atoms.element_names)[chosen], xyz[chosen]]
+        return np.rec.fromarrays(columns, dtype=[("row", int), ("name", "S8"), ("element", "S2"), ("xyz", float, 3)])
+
+    hetero = (letter == LIGAND) | (letter == WATER)
     full_sequences: dict[str, str] = {}
     for part in parsed[0]:
         entity = parsed.get_entity_of(part.get_polymer()) or parsed.get_entity(part.name)
         if entity and (residues := entity.full_sequence):
-            sequence = "".join([letter_of(name.partition(",")[0]) for name in residues])
+            sequence = "".join([letter_here(name.partition(",")[0]) for name in residues])
             full_sequences.setdefault(part.name, sequence.replace(".", "X").replace("w", "X"))
     return Structure(
         chain_id=chain[first].view("S8"),
@@ -178,7 +210,8 @@ def _tabulate(parsed: gemmi.Structure, predicted: bool) -> Structure:
         rows=rows,
         modified=~standard[rows],
         full_sequences=full_sequences,
-        hetero=np.rec.fromarrays(columns, dtype=[("row", int), ("name", "S8"), ("element", "S2"), ("xyz", float, 3)]),
+        hetero=heavy_atoms(hetero),
+        modified_atoms=heavy_atoms(~hetero & ~standard),
     )
 
 

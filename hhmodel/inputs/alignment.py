@@ -1,7 +1,5 @@
 """From a user's alignment (PIR or aligned FASTA) to candidates."""
 
-import string
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,26 +9,29 @@ import numpy as np
 
 from hhmodel.errors import InputError, TemplateError, TooLargeError
 from hhmodel.formats.fasta import parse_fasta
-from hhmodel.formats.ids import split_name
+from hhmodel.formats.ids import alphafold_id, split_name
 from hhmodel.formats.pir import Entry, parse_pir
-from hhmodel.formats.rows import check_length, codes, hit_from_rows, is_upper, letters
-from hhmodel.formats.structure import LIGAND, WATER
+from hhmodel.formats.reliability import pair_scores
+from hhmodel.formats.rows import codes, hit_from_rows, is_upper, letters
+from hhmodel.formats.structure import LIGAND
 from hhmodel.formats.text import read_text
-from hhmodel.inputs.entries import Placed, place_entry, row_from_file
+from hhmodel.inputs.entries import Located, locate_entry, row_from_file
+from hhmodel.inputs.groups import stand_in_letter
 from hhmodel.inputs.kinds import kind_of
 from hhmodel.inputs.sequences import read_sequences
+from hhmodel.inputs.target import query_and_ligands
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Hit, Ligand, Query
-from hhmodel.templates.library import Library
+from hhmodel.records import Candidates, Hit
+from hhmodel.templates.library import Library, library_of
 from hhmodel.templates.names import wanted_hits
 
 __all__ = ["candidates_from_alignment", "candidates_from_entries", "hit_from_rows", "library_for", "read_entries"]
 
-CHAIN_IDS = string.ascii_uppercase + string.ascii_lowercase + string.digits
 MAX_ENTRIES = 5000
 MAX_TEMPLATES = 200
 MAX_COLUMNS = 200_000
-_BREAK = ord("/")
+_SHIFT_BITS = 8  # a gap put inside a short row must gain this much to be believed: about five identical pairs
+_ALIGNED_IDENTITY = 0.2  # unrelated residues reach about 0.06
 
 
 def candidates_from_alignment(
@@ -47,7 +48,7 @@ def candidates_from_alignment(
 
 def library_for(path: Path, options: Options) -> Library:
     """With no folders given, templates lie beside the alignment or come from the wwPDB."""
-    return Library(options.templates or [path.parent], download=not options.templates)
+    return library_of(options, path.parent)
 
 
 def read_entries(path: Path, library: Library, text: str | None = None) -> list[Entry]:
@@ -61,7 +62,8 @@ def read_entries(path: Path, library: Library, text: str | None = None) -> list[
         return parse_pir(text, path)
     entries = []
     for record in parse_fasta(text, path):
-        known = library.find_local(record.name) or (library.downloader and split_name(record.name)[0])
+        is_id = split_name(record.name)[0] or alphafold_id(record.name)
+        known = library.find_local(record.name) or (library.downloader and is_id)
         entries.append(Entry(record.name, record.row.upper().replace(".", "-"), bool(known)))
     return entries
 
@@ -78,73 +80,122 @@ def candidates_from_entries(
     """As `candidates_from_alignment`, for entries that have been read. All templates are checked at once."""
     if len(entries) < 2:
         raise InputError(f"{path}: one sequence is not an alignment; search with it (--db), or give the .hhr")
-    target = _target(entries, path, options)
+    repeats = _repeats(entries)
+    target = target_of(entries, path, options)
     if knowns:
-        chosen = list(dict.fromkeys(_find(entries, code, path) for code in knowns))
+        chosen = list(dict.fromkeys(_find(entries, code, path, structure=True) for code in knowns))
     else:
-        chosen = [i for i, entry in enumerate(entries) if entry.is_structure and i != target]
+        chosen = [i for i, entry in enumerate(entries) if entry.is_structure and i != target and i not in repeats]
     if not chosen:
         raise InputError(f"{path}: no entry is a structure with a coordinate file; give their folder with --templates")
-    entries = _completed(entries, [target, *chosen], path, library)
+    notes = _on_repeats(entries, repeats, target, chosen, path)
+    entries = _completed(entries, [target, *chosen], path, library, notes)
     row = entries[target].row
     for symbol, allowed, switch in ((".", hetatm, "hetatm"), ("w", water, "water")):
         if symbol in row and not allowed:
             raise InputError(f"{path}: {entries[target].code} has '{symbol}' residues; set env.io.{switch} = True")
 
-    query, column_chain, column_number = _query(entries[target], path)
     everything = {
         i: _hit(i + 1, entry, row)
         for i, entry in enumerate(entries)
-        if (i != target or i in chosen) and len(entry.row) == len(row)
+        if (i != target or i in chosen) and len(entry.row) == len(row) and i not in repeats
     }
-    hits, notes = wanted_hits([everything[i] for i in chosen], options, path)
+    hits, unmatched = wanted_hits([everything[i] for i in chosen], options, path)
+    notes += unmatched
     if len(hits) > MAX_TEMPLATES:
         raise TooLargeError(
             f"{path}: {len(hits)} templates are beyond the limit of {MAX_TEMPLATES}; choose with --hits"
         )
-    if not knowns:
-        unused = [entry.code for i, entry in enumerate(entries) if not entry.is_structure and i != target]
-        notes += (f"Not used as templates, for want of coordinates: {', '.join(unused[:10])}.",) if unused else ()
-    placed: dict[int, Placed] = {}
+    unused = [each.code for i, each in enumerate(entries) if not (each.is_structure or i == target or i in repeats)]
+    if unused and not knowns:
+        notes.append(f"Not used as templates, for want of coordinates: {', '.join(unused[:10])}.")
+    located: dict[int, Located] = {}
     for hit in hits:
         entry = entries[hit.number - 1]
         if not len(hit.query_index):
             raise InputError(f"{path}: no residue of {entry.code} is aligned with the target; align or remove it")
-        entry = replace(entry, row=_with_modified(entry.row, row))
         with _blaming(entry, path):
-            placed[hit.number] = place_entry(entry, hit, len(query.sequence), library)
-        notes += placed[hit.number].notes
+            located[hit.number - 1] = locate_entry(replace(entry, row=_with_modified(entry.row, row)), library)
+        notes += located[hit.number - 1].notes
+
+    lenders = _lenders(row, entries, located, path)
+    if (spelt := _with_stand_ins(row, lenders, located)) != row:
+        everything = {i: _hit(i + 1, entries[i], spelt) for i in everything}
+    sources = {column: (located[i], everything[i]) for column, i in lenders.items()}
+    with _blaming(entries[target], path):
+        query, ligands = query_and_ligands(replace(entries[target], row=spelt), sources, path)
+    templates = {}
+    for i, each in located.items():
+        with _blaming(entries[i], path):
+            templates[i + 1] = each.template(everything[i], _with_modified(entries[i].row, spelt), len(query.sequence))
     return Candidates(
         query=query,
-        hits=hits,
-        load=lambda hit: placed[hit.number].template,
+        hits=tuple(everything[i] for i in located),
+        load=lambda hit: templates[hit.number],
         user_chosen=True,
-        ligands=_ligands(row, column_chain, column_number, list(placed.values()), path),
-        notes=notes,
+        ligands=ligands,
+        notes=tuple(notes),
         profile_hits=tuple(hit for hit in everything.values() if len(hit.query_index)),
     )
 
 
-def _completed(entries: Sequence[Entry], used: list[int], path: Path, library: Library) -> list[Entry]:
-    """The entries, with a row from the file for each bare '*'. Those used, target first, must fit together."""
-    entries = list(entries)
-    counts = Counter(entry.code for entry in entries)
-    for i in used:
-        entry = entries[i]
-        if entry.is_structure and not entry.row:
-            with _blaming(entry, path):
-                entries[i] = entry = replace(entry, row=row_from_file(entry, library))
-        target = entries[used[0]]
-        if len(entry.row) > MAX_COLUMNS:
-            raise TooLargeError(f"{path}: {len(entry.row)} columns are beyond the limit of {MAX_COLUMNS}")
-        if len(entry.row) != len(target.row):
+def _repeats(entries: Sequence[Entry]) -> dict[int, int]:
+    """For each entry that has the code and the kind of an earlier one, the first of them."""
+    first: dict[tuple[str, bool], int] = {}
+    earliest = [first.setdefault((entry.code, entry.is_structure), i) for i, entry in enumerate(entries)]
+    return {i: other for i, other in enumerate(earliest) if other != i}
+
+
+def _on_repeats(
+    entries: Sequence[Entry], repeats: dict[int, int], target: int, chosen: list[int], path: Path
+) -> list[str]:
+    """Notes on the entries that are passed over. Two alignments of one target that were merely joined are refused."""
+    row = entries[target].row.rstrip("-")
+    for other in (entries[i].row.rstrip("-") for i, first in repeats.items() if first == target):
+        if len(chosen) > 1 and other != row and other.replace("-", "") == row.replace("-", ""):
             raise InputError(
-                f"{path}: {entry.code} has {len(entry.row)} columns and {target.code} {len(target.row)}; "
+                f"{path}: {entries[target].code} is aligned twice, with different gaps; merge the alignments"
+            )
+    used = sorted({*repeats.values()} & {target, *chosen})
+    return [f"Several entries are called {entries[i].code}; the first is used." for i in used]
+
+
+def _completed(
+    entries: Sequence[Entry], used: list[int], path: Path, library: Library, notes: list[str]
+) -> list[Entry]:
+    """The entries, with a row from the file for each bare '*'. Those used, target first, are padded to one length."""
+    entries = list(entries)
+    for i in used:
+        if entries[i].is_structure and not entries[i].row:
+            with _blaming(entries[i], path):
+                entries[i] = replace(entries[i], row=row_from_file(entries[i], library))
+    width, target = max(len(entries[i].row) for i in used), entries[used[0]]
+    if width > MAX_COLUMNS:
+        raise TooLargeError(f"{path}: {width} columns are beyond the limit of {MAX_COLUMNS}")
+    for i in dict.fromkeys(used):
+        entry = entries[i]
+        if len(entry.row) != len(target.row) and (doubt := _misalignment(entry.row, target.row)):
+            raise InputError(
+                f"{path}: {entry.code} has {len(entry.row)} columns and {target.code} {len(target.row)}, and {doubt}; "
                 "align the sequences, and pad them with '-'"
             )
-        if counts[entry.code] > 1:
-            raise InputError(f"{path}: two entries are called {entry.code}; give each its own code")
+        if len(entry.row) < width:
+            notes.append(f"{entry.code} has {len(entry.row)} of {width} columns, and is padded with gaps at its end.")
+            entries[i] = replace(entry, row=entry.row.ljust(width, "-"))
     return entries
+
+
+def _misalignment(one: str, other: str) -> str:
+    """Why the shorter of two rows cannot merely lack its last gaps; empty if it can."""
+    short, long = (codes(row) for row in sorted((one, other), key=len))
+    if not is_upper(short).any():
+        return "one has no amino acids"
+    as_padded, as_shifted = (pair_scores(short, part) for part in (long[: len(short)], long[-len(short) :]))
+    gain = np.cumsum((as_shifted - as_padded)[::-1])[::-1]
+    if gain.max() > _SHIFT_BITS:
+        return f"they are out of step from about column {gain.argmax() + 1}"
+    last_third = (short == long[: len(short)])[2 * len(short) // 3 :]
+    return "they are not aligned" if "-" not in one + other and last_third.mean() < _ALIGNED_IDENTITY else ""
 
 
 @contextmanager
@@ -156,17 +207,19 @@ def _blaming(entry: Entry, path: Path) -> Iterator[None]:
         raise InputError(f"{path}, entry {entry.code}: {error}") from None
 
 
-def _find(entries: Sequence[Entry], code: str, path: Path) -> int:
+def _find(entries: Sequence[Entry], code: str, path: Path, structure: bool) -> int:
+    """The first entry with this code; of a structure and a sequence that share it, the one that is asked for."""
     for fold in (str, str.lower):
-        for i, entry in enumerate(entries):
-            if fold(entry.code) == fold(code):
-                return i
+        if named := [i for i, entry in enumerate(entries) if fold(entry.code) == fold(code)]:
+            return min(named, key=lambda i: entries[i].is_structure != structure)
     raise InputError(f"{path}: no entry is called {code}; it has {', '.join(entry.code for entry in entries[:10])}")
 
 
-def _target(entries: Sequence[Entry], path: Path, options: Options) -> int:
+def target_of(entries: Sequence[Entry], path: Path, options: Options) -> int:
     """The entry that is named, that has the query's sequence, or that alone has no structure."""
-    possible = [_find(entries, options.target, path)] if options.target else list(range(len(entries)))
+    possible = sorted(set(range(len(entries))) - set(_repeats(entries)))
+    if options.target:
+        possible = [_find(entries, options.target, path, structure=False)]
     if options.query:
         sequence = read_sequences(options.query)[0].sequence
         rows = {i: codes(entries[i].row) for i in possible}
@@ -182,23 +235,6 @@ def _target(entries: Sequence[Entry], path: Path, options: Options) -> int:
     return possible[0]
 
 
-def _query(target: Entry, path: Path) -> tuple[Query, np.ndarray, np.ndarray]:
-    """The query, and each column's chain and residue number. As in MODELLER, numbers run on through all chains."""
-    row = codes(target.row)
-    amino = is_upper(row)
-    if not amino.any():
-        raise InputError(f"{path}: {target.code} has no amino acids")
-    present = amino | (row == LIGAND) | (row == WATER)
-    check_length(int(present.sum()), path)
-    segment = np.cumsum(row == _BREAK)
-    filled = np.unique(segment[present])
-    if len(filled) > len(CHAIN_IDS):
-        raise TooLargeError(f"{path}: {len(filled)} chains are beyond the limit of {len(CHAIN_IDS)}")
-    chain, number = np.searchsorted(filled, segment), np.cumsum(present)
-    query = Query(target.code, letters(row[amino]), chain[amino], number[amino], tuple(CHAIN_IDS[: len(filled)]))
-    return query, chain, number
-
-
 def _with_modified(row: str, target_row: str) -> str:
     """A '.' below an amino acid of the target is a modified residue, not a ligand."""
     template = codes(row)
@@ -210,12 +246,22 @@ def _hit(number: int, entry: Entry, target_row: str) -> Hit:
     return replace(hit_from_rows(number, entry.code, *rows), description=entry.description)
 
 
-def _ligands(row: str, chain: np.ndarray, number: np.ndarray, placed: list[Placed], path: Path) -> tuple[Ligand, ...]:
-    """Each '.' and 'w' of the target, copied from the first template that has one in that column."""
-    ligands = []
+def _lenders(row: str, entries: Sequence[Entry], located: dict[int, Located], path: Path) -> dict[int, int]:
+    """For each '.' and 'w' of the target, the first entry that has one in that column, or else a modified residue."""
+    lenders = {}
     for column in (column for column, symbol in enumerate(row) if symbol in ".w"):
-        ligand = next((each.ligands[column] for each in placed if column in each.ligands), None)
-        if ligand is None:
+        found = [i for i in located if entries[i].row[column] in ".w"]
+        found += [i for i, each in located.items() if each.rows[column] in each.structure.rows[each.structure.modified]]
+        if not found:
             raise InputError(f"{path}, column {column + 1}: no template has a '{row[column]}' for the target to copy")
-        ligands.append(replace(ligand, chain=int(chain[column]), number=int(number[column])))
-    return tuple(ligands)
+        lenders[column] = found[0]
+    return lenders
+
+
+def _with_stand_ins(row: str, lenders: dict[int, int], located: dict[int, Located]) -> str:
+    """The target's row, with a letter for each '.' that copies a modified amino acid, which is built into its chain."""
+    symbols = list(row)
+    for column, i in lenders.items():
+        if located[i].is_amino_acid(column):
+            symbols[column] = stand_in_letter(located[i].structure, located[i].rows[column])
+    return "".join(symbols)

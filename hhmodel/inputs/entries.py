@@ -1,7 +1,6 @@
 """One structure entry of an alignment, placed on the residues of its coordinate file."""
 
 import re
-from bisect import bisect
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,63 +11,145 @@ from hhmodel.formats.ids import split_name
 from hhmodel.formats.pir import Entry
 from hhmodel.formats.rows import codes, is_upper, letters
 from hhmodel.formats.structure import LIGAND, WATER, Structure
-from hhmodel.records import Hit, Ligand, Origin, Template
-from hhmodel.templates.library import Library
-from hhmodel.templates.mapping import MIN_RESIDUES, locate, mismatches, positions
+from hhmodel.formats.text import stem
+from hhmodel.inputs.groups import Scope, find_groups
+from hhmodel.records import Hit, Template
+from hhmodel.templates.library import Library, is_structure_name
+from hhmodel.templates.mapping import MIN_IDENTITY, MIN_RESIDUES, locate, mismatches, other_chain_note, positions
 
 _CLEARLY_MORE = 1.1  # a place that explains this many times the residues is preferred to the range given
+_SAME_PROTEIN = 0.5  # of the shorter of a row and a chain agree, at least
 _NUMBER = re.compile(r"(-?\d{1,9}) ?([A-Za-z]?)")
 
 
 @dataclass(frozen=True)
-class Placed:
-    template: Template
-    ligands: dict[int, Ligand]  # by column; their chain and number are not set yet
+class Located:
+    """An entry's columns, as residues of its file."""
+
+    structure: Structure
+    path: Path
+    rows: np.ndarray  # (columns,) the structure's row for each amino acid, '.' and 'w'; -1 for gaps and the unobserved
     notes: tuple[str, ...]
+
+    def is_amino_acid(self, column: int) -> bool:
+        """Whether the file has an amino acid for this column, even if the entry has a '.' there."""
+        return self.rows[column] >= 0 and self.structure.letter[self.rows[column]] not in (LIGAND, WATER)
+
+    def template(self, hit: Hit, row: str, length: int) -> Template:
+        """The template for a query of this length. `row` is the entry's, as the hit was made from it."""
+        structure = self.structure
+        rows = self.rows[is_upper(codes(row))]
+        used = [name.decode() for name in dict.fromkeys(structure.chain_id[rows[rows >= 0]].tolist())]
+        members = np.concatenate([structure.members(name) for name in used])
+        inside = np.full(len(structure.letter) + 1, -1)
+        inside[structure.rows[members]] = np.arange(len(members))
+        position = positions(hit, inside[rows[hit.template_start :]], length)
+        if (position < 0).all():
+            raise TemplateError(f"its aligned residues have no coordinates in {self.path.name}")
+        return Template(hit, structure.part(members), position, self.path, ",".join(used))
 
 
 def row_from_file(entry: Entry, library: Library) -> str:
     """The amino acids in the entry's range, which a bare '*' stands for."""
-    structure, _ = _open(entry, library)
+    structure = library.read(_find(entry, library), None)
     members = _in_range(entry, structure)
     chain_id = structure.chain_id[structure.rows[members]]
     breaks = np.flatnonzero(chain_id[1:] != chain_id[:-1]) + 1
     return letters(np.insert(codes(structure.part(members).sequence), breaks, ord("/")))
 
 
-def place_entry(entry: Entry, hit: Hit, length: int, library: Library) -> Placed:
+def locate_entry(entry: Entry, library: Library) -> Located:
     """Residues that only the entry or only the file has are passed over; one that differs raises TemplateError."""
-    structure, path = _open(entry, library)
-    file = path.name
-    row = codes(entry.row)
-    columns = np.flatnonzero(is_upper(row))
-    sequence = letters(row[columns])
-    index = _locate(sequence, structure, _in_range(entry, structure))
+    path = _find(entry, library)
+    structure, notes = library.read(path, None), _other_file(entry, path, library)
+    columns = np.flatnonzero(is_upper(codes(entry.row)))
+    sequence = letters(codes(entry.row)[columns])
+    rows, chains = np.full(len(entry.row), -1), _chains_in_range(entry, structure)
+    if sequence:
+        index = _place(entry, sequence, structure)
+        _check(sequence, columns, structure, index, path.name)
+        rows[columns] = np.where(index >= 0, structure.rows[index], -1)
+        if absent := np.count_nonzero(index < 0):
+            notes.append(f"{absent} residues of {entry.code} have no coordinates in {path.name}.")
+    used = set(structure.chain_id[rows[rows >= 0]].tolist())
+    named = _first_chain(entry)
+    if named and used - {b""} and named.encode() not in used and (named.encode() not in chains or used - chains):
+        notes.append(other_chain_note(entry.code, named, b", ".join(sorted(used)).decode(), path))
+
+    ends = (entry.first, _first_chain(entry)), (entry.last, entry.last_chain or _first_chain(entry))
+    scope = Scope(frozenset(chains | used), *(_named_group(structure, *end) for end in ends))
+    proteins = set(structure.chain_id[structure.rows].tolist())
+    for column, row in find_groups(entry.row, rows, scope, structure).items():
+        rows[column] = row
+        if entry.row[column] == "." and structure.chain_id[row] in proteins - scope.chains:
+            notes.append(
+                f"The '.' in column {column + 1} of {entry.code} is {structure.describe(row)}, out of its range."
+            )
+    return Located(structure, path, rows, tuple(notes))
+
+
+def _find(entry: Entry, library: Library) -> Path:
+    return library.find(*filter(None, (entry.file, entry.code)))
+
+
+def _other_file(entry: Entry, path: Path, library: Library) -> list[str]:
+    """A note if the file is not the one named, which may have been an edited copy. An id names any copy."""
+    name = entry.file.strip(".") and entry.file
+    named, found = split_name(name or entry.code)[0], split_name(stem(path))[0]
+    if is_structure_name(name) or (re.search(r"[/\\]", name) and not named):
+        same = library.find_named(name) == path
+    else:
+        same = named == found if named and found else not name or named is not None or library.find_local(name) == path
+    return [] if same else [f"{name or entry.code} was not found, so {entry.code} is taken from {path}."]
+
+
+def _place(entry: Entry, sequence: str, structure: Structure) -> np.ndarray:
+    """Index into the polymer of each of the entry's amino acids, or -1. A named chain is kept if it can be."""
+    in_range = _in_range(entry, structure)
+    index = _locate(sequence, structure, in_range)
     agreeing = _agreeing(sequence, structure, index)
-    if len(sequence) > _CLEARLY_MORE * agreeing:
-        # The range may be off, as after renumbering, or the file may have the chains in another order.
-        for other in _locate(sequence, structure, np.arange(len(structure.rows))), _by_chain(entry.row, structure):
-            if (more := _agreeing(sequence, structure, other)) > _CLEARLY_MORE * agreeing:
-                index, agreeing = other, more
-    _check(sequence, columns, structure, index, file)
+    if agreeing == len(sequence):
+        return index
+    # The numbers may be off, as after renumbering.
+    chain_id = structure.chain_id[structure.rows]
+    members = np.flatnonzero(np.isin(chain_id, chain_id[in_range]))
+    other = _locate(sequence, structure, members)
+    more = _agreeing(sequence, structure, other)
+    if more > _CLEARLY_MORE * agreeing or more - agreeing >= max((other >= 0).sum() - (index >= 0).sum(), 1):
+        index, agreeing = other, more
+    # The file may have the chains in another order, or under other names.
+    is_named = _first_chain(entry).encode() in chain_id and bool(_first_chain(entry))
+    is_same = agreeing >= max(_SAME_PROTEIN * min(len(sequence), len(members)), MIN_IDENTITY * (index >= 0).sum())
+    has_enough = len(set(chain_id[members].tolist())) >= len(re.findall(r"[A-Z][^/]*", entry.row))
+    everything = np.arange(len(chain_id))
+    for allowed in (members,) if is_named and is_same and has_enough else (members, everything):
+        if len(sequence) > _CLEARLY_MORE * agreeing:
+            for other in _locate(sequence, structure, allowed), _by_chain(entry.row, structure, allowed):
+                if (more := _agreeing(sequence, structure, other)) > _CLEARLY_MORE * agreeing:
+                    index, agreeing = other, more
+    return index
 
-    used = [name.decode() for name in dict.fromkeys(structure.chain_id[structure.rows[index[index >= 0]]].tolist())]
-    members = np.concatenate([structure.members(name) for name in used])
-    inside = np.full(len(structure.rows) + 1, -1)
-    inside[members] = np.arange(len(members))
-    position = positions(hit, inside[index[hit.template_start :]], length)
-    if (position < 0).all():
-        raise TemplateError(f"its aligned residues have no coordinates in {file}")
-    template = Template(hit, structure.part(members), position, path, ",".join(used))
-    absent = np.count_nonzero(index < 0)
-    notes = (f"{absent} residues of {entry.code} have no coordinates in {file}.",) if absent else ()
-    ligands = _ligands(entry, hit, columns[index >= 0], structure.rows[index[index >= 0]], structure)
-    return Placed(template, ligands, notes)
+
+def _chains_in_range(entry: Entry, structure: Structure) -> set[bytes]:
+    """The chains of any kind from the entry's first to its last, in the order in which the file brings them up."""
+    order = list(dict.fromkeys(structure.chain_id.tolist()))
+    proteins = structure.chain_id[structure.rows[_in_range(entry, structure)]]
+    first, last = _first_chain(entry).encode(), entry.last_chain.encode()
+    start = order.index(first) if first and first in order else 0
+    if last and last in order:
+        return {*order[start : order.index(last) + 1], order[start], last}
+    is_open = entry.last.upper() == "END" or ("/" in entry.row and last != b"@")
+    return set(order[start : None if is_open else max(order.index(proteins[-1]), start) + 1])
 
 
-def _open(entry: Entry, library: Library) -> tuple[Structure, Path]:
-    path = library.find(*filter(None, (entry.file, entry.code)))
-    return library.read(path, None), path
+def _named_group(structure: Structure, residue: str, chain: str) -> int:
+    """The row of the ligand or water at which a range starts or ends; -1 if it names an amino acid, or nothing."""
+    if not (found := _NUMBER.fullmatch(residue)):
+        return -1
+    here = (structure.number == int(found[1])) & (structure.insertion == ord(found[2] or " "))
+    if chain.strip("@."):
+        here &= structure.chain_id == chain.encode()
+    return int(here.argmax()) if here.any() and not here[structure.rows].any() else -1
 
 
 def _first_chain(entry: Entry) -> str:
@@ -110,9 +191,9 @@ def _locate(sequence: str, structure: Structure, members: np.ndarray) -> np.ndar
     return np.where(index >= 0, members[index], -1)
 
 
-def _by_chain(row: str, structure: Structure) -> np.ndarray:
-    """Locate each of a row's chains in the best chain of the file that is still free."""
-    free = [structure.members(name) for name in structure.chain_ids()]
+def _by_chain(row: str, structure: Structure, allowed: np.ndarray) -> np.ndarray:
+    """Locate each of a row's chains in the best chain among the `allowed` amino acids that is still free."""
+    free = [members for members in map(structure.members, structure.chain_ids()) if members[0] in allowed]
     pieces = []
     for segment in re.sub(r"[^A-Z/]", "", row).split("/"):
         pieces.append(np.full(len(segment), -1))
@@ -139,35 +220,3 @@ def _check(sequence: str, columns: np.ndarray, structure: Structure, index: np.n
                 f"residue {i + 1} (column {columns[i] + 1}) is {sequence[i]}, but {file} has "
                 f"{chr(structure.letter[row])} ({structure.describe(row)}); correct the alignment"
             )
-
-
-def _ligands(entry: Entry, hit: Hit, columns: np.ndarray, rows: np.ndarray, structure: Structure) -> dict[int, Ligand]:
-    """Each '.' or 'w' is the file's next unused group of that kind, after the amino acid that precedes it."""
-    ligands = {}
-    for kind in (LIGAND, WATER):
-        free = np.flatnonzero(structure.letter == kind).tolist()
-        for column in np.flatnonzero(codes(entry.row) == kind).tolist():
-            before = np.searchsorted(columns, column)
-            previous = rows[before - 1] if before else -1
-            if kind == LIGAND and _is_passed_over(structure, previous + 1 if before else rows[0] - 1, rows):
-                continue
-            if not free:
-                what = "waters" if kind == WATER else "ligands"
-                raise TemplateError(f"column {column + 1} has a '{chr(kind)}', but the file has no more {what}")
-            ligands[column] = _ligand(structure, free.pop(bisect(free, previous) % len(free)), hit)
-    return ligands
-
-
-def _is_passed_over(structure: Structure, row: int, used: np.ndarray) -> bool:
-    """Whether this is a modified amino acid for which the entry has no letter, so that a '.' stands for it."""
-    return row in structure.rows[structure.modified] and row not in used
-
-
-def _ligand(structure: Structure, row: int, hit: Hit) -> Ligand:
-    atoms = structure.hetero[slice(*np.searchsorted(structure.hetero["row"], [row, row + 1]))]
-    atoms = atoms[np.sort(np.unique(atoms["name"], return_index=True)[1])]  # the first of alternative locations
-    if not len(atoms):
-        raise TemplateError(f"{structure.describe(row)} has no heavy atoms to copy")
-    names, elements = (tuple(value.decode() for value in atoms[field].tolist()) for field in ("name", "element"))
-    origin = Origin(hit.number, hit.name, structure.label(row))
-    return Ligand(structure.name[row].decode(), names, elements, np.array(atoms["xyz"]), origin, 0, 0)

@@ -13,7 +13,7 @@ from hhmodel.formats.hhr import Search
 from hhmodel.formats.rows import codes
 from hhmodel.options import Options
 from hhmodel.records import Candidates, Hit, Query, Template
-from hhmodel.templates.library import Library
+from hhmodel.templates.library import Library, library_of
 from hhmodel.templates.mapping import load_template
 from hhmodel.templates.names import wanted_hits
 
@@ -26,7 +26,7 @@ def candidates_from_search(
         raise InputError(f"{search.source}: the search has no alignments, so there is no template to build on")
     if sequence is not None and (difference := disagreement(search, sequence)):
         raise InputError(f"{search.source}: the query's sequence is not the one that was searched: {difference}")
-    library = library or Library(options.templates)
+    library = library or library_of(options)
     hits, notes = wanted_hits(search.hits, options, search.source)
     everything = search.hits
     start, end = 0, len(search.sequence)
@@ -48,6 +48,7 @@ def candidates_from_search(
         user_chosen=bool(options.hits),
         notes=search.notes + notes,
         profile_hits=everything,
+        skipped=search.skipped,
     )
 
 

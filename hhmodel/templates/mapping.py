@@ -1,5 +1,6 @@
 """From a hit's residues to a file's atoms, by sequence. Residue numbers play no part."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,13 +8,15 @@ import numpy as np
 from hhmodel.chemistry import CA
 from hhmodel.errors import TemplateError
 from hhmodel.formats.ids import split_name
-from hhmodel.formats.rows import codes
+from hhmodel.formats.rows import codes, letters
 from hhmodel.formats.structure import LINKED, Structure
+from hhmodel.formats.text import stem
 from hhmodel.records import Chain, Hit, Template
 from hhmodel.templates.library import Library
 
 MIN_IDENTITY = 0.8  # between a hit's sequence and its coordinates: mutants pass, other proteins do not
 MIN_RESIDUES = 5  # fewer could match by chance
+MOSTLY = 0.8  # of a hit's aligned residues; if fewer have coordinates, the user is told
 MAX_CELLS = 200_000_000  # of the alignment matrix, one byte each
 _UNKNOWN = ord("X")
 
@@ -21,15 +24,39 @@ _UNKNOWN = ord("X")
 def load_template(hit: Hit, length: int, library: Library) -> Template:
     """The hit with coordinates, for a query of this length. Raises TemplateError."""
     path = library.find(hit.name)
-    chain_id = split_name(hit.name)[1]
+    entry, chain_id = split_name(hit.name)
     structure = library.read(path, chain_id)
     try:
-        return map_hit(hit, length, structure, path)
+        template = map_hit(hit, length, structure, path)
     except SequenceDiffers:
         if structure.chain_ids() != [chain_id]:
             raise
         # Chains get renamed, and SCOP ids lose their case.
-        return map_hit(hit, length, library.read(path, None), path)
+        template = map_hit(hit, length, library.read(path, None), path)
+    notes = []
+    if entry and (found := split_name(stem(path))[0]) and found != entry:
+        notes.append(f"{entry} is obsolete, so {hit.name} is taken from its successor {found}.")
+    if chain_id and template.chain_id.lower() not in ("", chain_id.lower()):
+        notes.append(other_chain_note(hit.name, chain_id, template.chain_id, path))
+    return replace(template, notes=(*notes, *_partial_match(template)))
+
+
+def other_chain_note(name: str, named: str, taken: str, path: Path) -> str:
+    """What to tell a user whose template is not the chain that they named."""
+    return f"{name} is taken from chain {taken} of {path.name}, for chain {named} does not hold it."
+
+
+def _partial_match(template: Template) -> list[str]:
+    """Notes on a file that has only a part of the hit's residues, or other ones."""
+    hit, index = template.hit, template.position[template.hit.query_index]
+    aligned = letters(codes(hit.template_sequence)[hit.template_index])
+    found, differing = np.count_nonzero(index >= 0), len(mismatches(aligned, template.chain, index))
+    notes = []
+    if found < MOSTLY * len(index):
+        notes.append(f"Only {found} of the {len(index)} aligned residues of {hit.name} are in {template.file}.")
+    if differing:
+        notes.append(f"{template.file} differs from {hit.name} at {differing} of its {len(index)} aligned residues.")
+    return notes
 
 
 class SequenceDiffers(TemplateError):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from hhmodel.errors import InputError
-from hhmodel.formats.ids import split_name
+from hhmodel.formats.ids import alphafold_id, split_name, without_range
 from hhmodel.options import Options
 from hhmodel.records import Hit
 
@@ -13,9 +13,11 @@ def is_named(name: str, wanted: str) -> bool:
     """Whether a user who types `wanted` means this hit: by its name in any case, its entry, or its entry and chain."""
     entry, chain = split_name(name)
     wanted_entry, wanted_chain = split_name(wanted)
-    if name.lower() == wanted.lower():
+    if wanted.lower() in (name.lower(), without_range(name).lower()):
         return True
-    if entry is None or entry != wanted_entry or not wanted[0].isdigit():
+    if model := alphafold_id(wanted):
+        return model == alphafold_id(name)
+    if entry is None or entry != wanted_entry or not (wanted[0].isdigit() or wanted.lower().startswith("pdb")):
         return False
     return wanted_chain is None or wanted_chain.lower() == (chain or "").lower()
 

@@ -2,12 +2,15 @@ import io
 from dataclasses import replace
 
 import gemmi
+import ihm.format
 import modelcif.reader
 import numpy as np
 import pytest
+from openmm import app
 
-from hhmodel.chemistry import CA
+from hhmodel.chemistry import CA, C, N
 from hhmodel.data import EXAMPLE
+from hhmodel.formats.bonds import ligand_bonds
 from hhmodel.formats.model import pdb_text
 from hhmodel.formats.modelcif import cif_text
 from hhmodel.formats.structure import read_chain, read_structure
@@ -76,8 +79,7 @@ def test_chains_ligands_disulfides_and_rare_letters(kind, complex_, problem):
         carbon, extra = last["C"][0].pos, last["OXT"][0].pos
         assert carbon.dist(extra) == pytest.approx(1.25, abs=0.01)
         assert np.degrees(gemmi.calculate_angle(last["O"][0].pos, carbon, extra)) == pytest.approx(120, abs=6)
-    (bond,) = structure.connections
-    assert bond.type == gemmi.ConnectionType.Disulf
+    (bond,) = [each for each in structure.connections if each.type == gemmi.ConnectionType.Disulf]
     ends = [(end.chain_name, end.res_id.seqid.num) for end in (bond.partner1, bond.partner2)]
     assert ends == list(zip("AB", complex_.query.numbers[list(complex_.disulfides[0])], strict=True))
 
@@ -94,7 +96,8 @@ def test_pdb_columns_hold_for_large_numbers_and_any_remark(model, problem, tmp_p
 
 
 def test_modelcif_records_templates_alignments_and_quality(model, problem):
-    (system,) = modelcif.reader.read(io.StringIO(cif_text(model, problem, Options(seed=7), ["UNRELIABLE MODEL"])))
+    text = cif_text(replace(model, seed=7), problem, Options(seed=5), ["UNRELIABLE MODEL"])
+    (system,) = modelcif.reader.read(io.StringIO(text))
     assert "UNRELIABLE MODEL" in system.model_details
     assert [template.references[0].accession for template in system.templates] == ["1EZ4", "1A5Z"]
     for alignment, template in zip(system.alignments, problem.templates, strict=True):
@@ -110,3 +113,38 @@ def test_modelcif_records_templates_alignments_and_quality(model, problem):
     assert sorted(values) == pytest.approx(sorted([*model.confidence, model.confidence.mean()]), abs=0.006)
     (used,) = system.protocols[0].steps[0].software
     assert {parameter.name: parameter.value for parameter in used.parameters}["seed"] == 7
+    (target,) = gemmi.cif.read_string(text).sole_block().find_values("_ma_target_entity.origin")
+    assert target == "?" and ihm.format.CifWriter._line_wrap
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_sequence_insertion_codes_and_bonds(kind, model, problem):
+    numbers = np.r_[1, 1, 1, 2 : len(model.xyz) - 1]
+    query = replace(model.query, numbers=numbers, insertions=" AB".ljust(len(numbers)))
+    ce, nz = model.xyz[1, 7:9]  # of Lys 1A
+    step = (nz - ce) / np.linalg.norm(nz - ce)
+    ligands = (
+        Ligand("UNL", ("C1", "O1"), ("C", "O"), nz + np.outer([1.4, 2.8], step), ORIGIN, 0, 400, "C"),
+        Ligand("ZN", ("ZN",), ("Zn",), nz + np.outer([4.9], step), ORIGIN, 0, 401),
+    )
+    model, first = replace(model, query=query, ligands=ligands), 14 * len(numbers)
+    assert ligand_bonds(model).tolist() == [[14 + 8, first], [first, first + 1], [first + 1, first + 2]]
+    text = WRITERS[kind](model, problem)
+    structure = gemmi.read_structure_string(text)
+    assert gemmi.one_letter_code(structure.entities[0].full_sequence) == query.sequence
+    assert [str(residue.seqid) for residue in structure[0][0]][:4] == ["1", "1A", "1B", "2"]
+    assert [(bond.type.name, str(bond.partner1), str(bond.partner2)) for bond in structure.connections] == [
+        ("Covale", "A/LYS 1A/NZ", "A/UNL 400C/C1"),
+        ("MetalC", "A/UNL 400C/O1", "A/ZN 401/ZN"),
+    ]
+    topology = {"pdb": app.PDBFile, "cif": app.PDBxFile}[kind](io.StringIO(text)).topology
+    assert {("C1", "NZ"), ("C1", "O1")} <= {tuple(sorted(end.name for end in bond)) for bond in topology.bonds()}
+
+
+@pytest.mark.parametrize("kind", WRITERS)
+def test_a_cyclic_chain_is_closed_and_may_have_no_name(kind, model, problem):
+    xyz = model.xyz.copy()
+    xyz[-1] += xyz[0, N] - xyz[-1, C] + 0.77
+    text = WRITERS[kind](replace(model, xyz=xyz, query=replace(model.query, chain_ids=("",))), problem)
+    (bond,) = gemmi.read_structure_string(text).connections
+    assert (bond.partner1.atom_name, bond.partner2.atom_name, "OXT" in text) == ("C", "N", False)

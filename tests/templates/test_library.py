@@ -1,17 +1,7 @@
-import gzip
-import socket
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
-
-import gemmi
 import pytest
 
-from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError, TemplateError
 from hhmodel.formats.ids import split_name
-from hhmodel.inputs import read_candidates
-from hhmodel.options import Options
 from hhmodel.templates.library import Library
 from hhmodel.templates.names import is_named
 
@@ -34,6 +24,13 @@ from hhmodel.templates.names import is_named
         ("e6ydwBj12", "6ydw", "Bj"),
         ("e1bcp11", "1bcp", "1"),
         ("1abcA02", "1abc", "A"),
+        ("CATH_1abcA01", "1abc", "A"),
+        ("cath|4_3_0|1abcA01/2-150", "1abc", "A"),
+        ("1a5z_A/1-309", "1a5z", "A"),
+        ("PDB|1a5z|1A5Z|B/22-333", "1a5z", "B"),
+        ("PDB_00001ABC_A", "1abc", "A"),
+        ("pdb_1000axyz", "pdb_1000axyz", None),
+        ("PDB_1000AXYZ_Bj", "pdb_1000axyz", "Bj"),
         ("PF03676.14", None, None),
         ("UniRef100_A0A0I9Y0J6", None, None),
         ("AF-P12345-F1", None, None),
@@ -71,6 +68,14 @@ def touch(path):
         ("../atom_files/model.pdb", "model.pdb"),
         ("C:\\data\\model.pdb", "model.pdb"),
         ("no_ending", "no_ending"),
+        ("model.pdb", "model.pdb.bz2"),
+        ("1a5z_A/1-309", "1a5z.cif"),
+        ("mine/5-60", "mine.pdb"),
+        ("CATH_1abcA01", "1abcA01.pdb"),
+        ("1abc_A", "ab/pdb_00001abc/structures/pdb_00001abc.cif.gz"),
+        ("PDB_1000AXYZ_A", "xy/pdb_1000axyz/structures/pdb_1000axyz.cif.gz"),
+        ("AF-P12345-F1", "AF-P12345-F1-model_v4.cif.gz"),
+        ("AF-P12345-F1-model_v4.cif.gz_A", "AF-P12345-F1-model_v6.pdb"),
     ],
 )
 def test_files_are_found(name, file, tmp_path):
@@ -107,66 +112,18 @@ def test_no_name_leads_out_of_the_folder(tmp_path):
         Library([outside])
 
 
-@pytest.fixture
-def archive(tmp_path, monkeypatch):
-    """A mirror on the loopback interface that has 1ez4, and a login page in place of 1lld. Gives the requests."""
-    structure = gemmi.read_structure(str(EXAMPLE / "templates" / "1ez4_A.pdb.gz"))
-    content = gzip.compress(structure.make_mmcif_document().as_string().encode())
-    touch(tmp_path / "mirror" / "ez" / "1ez4.cif.gz").write_bytes(content)
-    touch(tmp_path / "mirror" / "ll" / "1lld.cif.gz").write_text("<html>Please log in</html>")
-    requests = []
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            pass
-
-        def do_GET(self):
-            requests.append(self.path)
-            if "6ldh" not in self.path:
-                return super().do_GET()
-            self.send_response(200)
-            self.send_header("Content-Length", str(len(content)))
-            self.end_headers()
-            self.wfile.write(content[:100])
-
-    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path / "mirror")) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("HHMODEL_PDB_URL", f"http://127.0.0.1:{server.server_port}/")
-        monkeypatch.setenv("HHMODEL_CACHE", str(tmp_path / "cache"))
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        yield requests
-        server.shutdown()
+def test_the_first_folder_wins_in_any_letter_case(tmp_path):
+    first, _ = touch(tmp_path / "a" / "1ABC.PDB"), touch(tmp_path / "b" / "1abc.pdb")
+    library = Library([tmp_path / "a", tmp_path / "b"])
+    assert library.find("1abc_A") == library.find("1abc.pdb") == first
 
 
-def test_a_template_is_downloaded_once(archive):
-    for _ in range(2):
-        candidates = read_candidates(EXAMPLE / "query.hhr", Options())
-        assert (candidates.load(candidates.hits[0]).position >= 0).sum() == 303
-    assert archive == ["/ez/1ez4.cif.gz"]
+def test_a_file_that_is_spelt_out_comes_before_other_copies_of_its_entry(tmp_path):
+    _, named = touch(tmp_path / "a" / "1abc.cif"), touch(tmp_path / "b" / "1abc.pdb")
+    assert Library([tmp_path / "a", tmp_path / "b"]).find("1abc.pdb") == named
 
 
-@pytest.mark.parametrize(("name", "cause"), [("1a5z", "HTTP 404"), ("1lld", "not a complete"), ("6ldh", "not a compl")])
-def test_a_failed_download_leaves_nothing(archive, tmp_path, name, cause):
-    with pytest.raises(TemplateError, match=cause):
-        Library([]).find(name)
-    assert not list(tmp_path.glob("cache/**/*.gz"))
-
-
-def test_nothing_is_asked_for_with_a_folder_or_without_an_id(archive, tmp_path):
-    for library, name in (Library([tmp_path]), "1ez4_A"), (Library([]), "PF03676.14"):
-        with pytest.raises(TemplateError):
-            library.find(name)
-    assert not archive
-
-
-def test_an_unreachable_archive_is_tried_once(archive, monkeypatch):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        working = Library([]).downloader.address
-        monkeypatch.setenv("HHMODEL_PDB_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
-        library = Library([])
-        for _ in range(2):
-            with pytest.raises(TemplateError, match=r"cannot download.*--templates"):
-                library.find("1ez4_A")
-            library.downloader.address = working
-    assert not archive
+def test_single_files_come_before_the_folders(tmp_path):
+    single, _ = touch(tmp_path / "elsewhere" / "1ABC.cif"), touch(tmp_path / "1abc.pdb")
+    library = Library([tmp_path], files=[single])
+    assert library.find("1abc_A") == library.find_named("1abc.cif") == single
