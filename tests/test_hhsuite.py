@@ -63,3 +63,11 @@ def test_what_is_missing_or_broken_is_named(database, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(MissingProgramError, match="apt install hhsuite"):
         check_installation(Options(db=database))
+
+
+@pytest.mark.parametrize("name", ["aa_seq", "ss_1", "x_consensus", "Consensus", "a_name_of_more_than_14_letters"])
+def test_a_query_keeps_any_name(name, database, tmp_path):
+    for homologs in ("", f">ss_2\n{MUTANT}\n")[: 1 if name == "Consensus" else 2]:
+        text = searched(f">{name} of mine\n{QUERY}\n{homologs}", Options(db=database), tmp_path)
+        assert f"out of {1 + bool(homologs)}\n" in text
+        assert read_searches(tmp_path / "search.hhr")[0].name == name

@@ -21,20 +21,31 @@ class Record:
         return re.sub(r"[./-]", "", self.row).upper()
 
 
+def is_annotation(name: str) -> bool:
+    """Whether this is one of HH-suite's names for a row that is no sequence."""
+    return _ANNOTATION.match(name) is not None
+
+
 def parse_fasta(text: str, path: Path) -> list[Record]:
     """The sequences, without HH-suite's annotation rows. A bare sequence with no '>' line counts as one."""
     entries: list[tuple[str, list[str]]] = []
+    ended = 0  # the line of the '*' or '//' that closed the present sequence
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if line.startswith(">"):
             entries.append((printable([*line[1:].split(), ""][0][:200]), []))
+            ended = 0
         elif line and not line.startswith(("#", ";")):
             if not entries:
                 entries.append(("", []))
-            piece = _LAYOUT.sub("", line).removesuffix("*")
-            if (wrong := _NOT_SEQUENCE.search(piece)) and not _ANNOTATION.match(entries[-1][0]):
+            piece = "" if line == "//" else _LAYOUT.sub("", line).removesuffix("*")
+            if piece and ended:
+                raise InputError(f"{path}, line {ended}: the sequence ends, yet more follows; give each a '>' line")
+            ended = number if line == "//" or line.endswith("*") else ended
+            if (wrong := _NOT_SEQUENCE.search(piece)) and not is_annotation(entries[-1][0]):
                 raise InputError(f"{path}, line {number}: {wrong[0]!r} is not an amino acid; is this a FASTA file?")
             entries[-1][1].append(piece)
-    records = [Record(name, "".join(pieces)) for name, pieces in entries if not _ANNOTATION.match(name)]
+    alone = len(entries) == 1  # then it annotates nothing, whatever it is called
+    records = [Record(name, "".join(pieces)) for name, pieces in entries if alone or not is_annotation(name)]
     if len(records) > 1 and not text.lstrip().startswith((">", "#", ";")):
         raise InputError(f"{path}: there is text above the first '>' line; remove it")
     if not any(record.sequence for record in records):

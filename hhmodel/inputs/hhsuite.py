@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hhmodel.errors import HHModelError, InputError, MissingProgramError
-from hhmodel.formats.fasta import Record, parse_fasta
+from hhmodel.formats.fasta import Record, is_annotation, parse_fasta
+from hhmodel.formats.hhr_writing import row_label
 from hhmodel.formats.text import read_text, stem
 from hhmodel.inputs.kinds import NAMES_TEMPLATES, kind_of
+from hhmodel.inputs.sequences import parse_proteins
 from hhmodel.options import Options
 
 MAX_SEARCH_RESIDUES = 20_000  # HH-suite's own
 _HITS = "100"  # as many as the networks saw in training
 _ITERATIONS = "3"  # of HHblits, as on the HHpred server
+_NEUTRAL = "hhmodel_query_"  # HH-suite takes a sequence called aa_seq, ss_1 or x_consensus for an annotation
 _PROFILE = re.compile(r"\s*HHsearch \d[^\n]*\n.*?^SEQ\n(.*?)^#", re.DOTALL | re.MULTILINE)
 
 
@@ -53,18 +56,19 @@ def parse_search_input(text: str, path: Path) -> SearchInput:
     profile = _PROFILE.match(text)
     if kind_of(text, path) == "profile" and not (profile and text.rstrip("\0\n ").endswith("//")):
         raise InputError(f"{path}: this .hhm profile is cut short")
-    records = parse_fasta(profile[1] if profile else text, path)
-    name, sequence = records[0].name or stem(path), records[0].sequence
+    records = parse_fasta(profile[1], path) if profile else parse_proteins(text, path)
+    name, sequence = records[0].name or "_".join(stem(path).split()), records[0].sequence
     if "/" in records[0].row:
         raise InputError(f"{path}: a search takes one chain; model a complex from a PIR alignment")
     if not 0 < len(sequence) <= MAX_SEARCH_RESIDUES:
         raise InputError(f"{path}: the query has {len(sequence)} residues; a search takes 1 to {MAX_SEARCH_RESIDUES}")
-    if len(sequence) >= 30 and len(set(sequence)) >= 4 and set(sequence) <= set("ACGTUN"):
-        raise InputError(f"{path}: this is a nucleotide sequence; translate it first")
+    text = re.sub(
+        r"(?m)^[ \t]*>[ \t]*(\S*).*", lambda line: f">{line[1] if is_annotation(line[1]) else _NEUTRAL}", text
+    )
     if profile:
         return SearchInput(name, sequence, text.lstrip())
-    if len(records) == 1 and ">ss_pred" not in text:
-        return SearchInput(name, sequence, f">{name}\n{sequence}\n")
+    if text.count(">") < 2 or (len(records) == 1 and ">ss_pred" not in text):
+        return SearchInput(name, sequence, f">{_NEUTRAL}\n{sequence}\n")
     return SearchInput(name, sequence, text.lstrip().rstrip("\0\n") + "\n", _alignment_flags(records, path))
 
 
@@ -82,6 +86,8 @@ def search(path: Path, options: Options, folder: Path, threads: int = 1) -> tupl
         _run("hhblits", threads, "-i", source, *flags, "-d", options.sequence_db, "-n", _ITERATIONS, *outputs)
         source, flags = homologs, ()
     _run("hhsearch", threads, "-i", source, *flags, "-d", options.db, "-o", result, "-Z", _HITS, "-B", _HITS)
+    text = read_text(result).replace(f"\nQ {_NEUTRAL}", f"\nQ {row_label(given.name)}")
+    result.write_text(f"Query         {given.name}\n" + text.partition("\n")[2], encoding="utf-8")
     return result, query
 
 

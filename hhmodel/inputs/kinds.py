@@ -13,10 +13,12 @@ Kind = Literal[
     "pir",
     "profile",  # .hhm or .hmm
     "a3m",  # a query with its homologs
+    "structure",  # PDB or mmCIF
     "fasta",  # one or more named sequences, aligned or not
     "bare",  # anything else: at best, the letters of one sequence
 ]
 NAMES_TEMPLATES: tuple[Kind, ...] = ("result", "pir")  # these are never searched with
+_ATOMS = re.compile(r"^(?:(?:ATOM  |HETATM).{24}[ \d-]{4}\.\d{3}|_atom_site\.)", re.MULTILINE)
 
 
 def kind_of(text: str, path: Path) -> Kind:
@@ -26,6 +28,8 @@ def kind_of(text: str, path: Path) -> Kind:
         return "pir"
     if text.lstrip().startswith(("HHsearch ", "HMMER")):
         return "profile"
+    if _ATOMS.search(text):
+        return "structure"
     if plain_name(path).suffix.lower() == ".a3m":
         return "a3m"
     return "fasta" if re.search(r"^[ \t]*>", text, re.MULTILINE) else "bare"

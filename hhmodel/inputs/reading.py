@@ -22,7 +22,7 @@ def read_candidates(path: Path, options: Options) -> Candidates:
         return candidates_from_results(parse_searches(text, path), options)
     if kind in ("profile", "a3m"):
         raise InputError(f"{path}: this is a profile, which names no templates; search with it: --db PREFIX")
-    if kind == "bare":
+    if kind in ("bare", "structure"):
         raise InputError(f"{path}: neither an HH-suite result (.hhr) nor an alignment (PIR, aligned FASTA)")
     library = library_for(path, options)
     return candidates_from_entries(read_entries(path, library, text), path, options, library)
