@@ -27,7 +27,8 @@ import numpy as np
 import hhmodel
 from hhmodel.automodel.native import AutoModel, Environ
 from hhmodel.backends.modeller.energy import energies_at, group_energies
-from hhmodel.backends.modeller.rewrite import SCALE, rewrite_run
+from hhmodel.backends.modeller.rewrite import rewrite_run
+from hhmodel.backends.modeller.splines import SCALE
 from hhmodel.formats.pir import parse_pir
 from hhmodel.formats.rsr import DISTANCE, SPLINE, read_restraints
 from hhmodel.formats.text import read_text
@@ -96,7 +97,7 @@ def zinc_bonds(model: gemmi.Structure, ini: Path) -> list[tuple[float, float]]:
 def check(run: Path, rule: str, scorer: dict[str, Any]) -> list[str]:
     rsr, ini, alignment = (next(run.glob(pattern)) for pattern in ("*.rsr.gz", "*.ini.gz", "*.[ap][li][ir].gz"))
     command = ["rewrite", rsr, "--ini", ini, "--alignment", alignment, "-t", run, "--restraints", rule, "-o", "new.rsr"]
-    new, _ = rewrite_run(rsr, ini, alignment, make_options(templates=run, restraints=rule))
+    new = rewrite_run(rsr, ini, alignment, make_options(templates=run, restraints=rule)).restraints
     start = time.perf_counter()
     subprocess.run([sys.executable, "-m", "hhmodel", *command], check=True, capture_output=True)
     seconds = time.perf_counter() - start

@@ -39,7 +39,7 @@ def _names() -> dict[str, Any]:
         except MissingProgramError as error:
             if backend:
                 raise
-            if not isinstance(error.__cause__, ImportError):
+            if not isinstance(error, plugin.ModellerAbsentError):
                 print(f"hhmodel: {error}", file=sys.stderr)
     from hhmodel.automodel import native
 

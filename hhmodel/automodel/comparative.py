@@ -15,9 +15,10 @@ from hhmodel.automodel.addressing import Addressed, Residue, Selection, Topology
 from hhmodel.automodel.environment import DEFAULT_RAND_SEED, Values, log
 from hhmodel.automodel.outputs import ADVICE, Output, print_table, say
 from hhmodel.automodel.unsupported import Names, refuse
+from hhmodel.backends.modeller import splines
 from hhmodel.backends.modeller.energy import group_energies
-from hhmodel.backends.modeller.job import file_code
-from hhmodel.backends.modeller.terms import curve_records, file_terms, native_terms
+from hhmodel.backends.modeller.start import initial_start
+from hhmodel.backends.modeller.terms import curve_splines, file_terms, native_terms
 from hhmodel.backends.modeller.topology import in_modeller_order
 from hhmodel.errors import HHModelError, InputError
 from hhmodel.files import write_atomically
@@ -25,6 +26,7 @@ from hhmodel.formats.rsr import Restraint, restraints_text
 from hhmodel.guide import Guide, make_guide, precedence
 from hhmodel.options import MAX_MODELS, make_options
 from hhmodel.records import Model, Problem, Start
+from hhmodel.templates.export import file_code
 
 ALIGNMENT = Names("aln")  # what hooks are handed; any use of it fails by name
 _LAST_MODEL = 9999  # file names have four digits for it
@@ -200,10 +202,11 @@ class AutoModel(settings.Settings):
         self.restraints = user_restraints.RestraintList()
         self._disulfides: list[tuple[int, int]] = []
         self._records: list[Restraint] = []  # all that the .rsr holds
+        self._splines: splines.Splines | None = None
         self.special_patches(ALIGNMENT)
 
     def _initial(self, guide: Guide, given: np.ndarray | None) -> Model:
-        problem = replace(self._problem, start=starts.initial_start(self._problem, guide, given), quick=True)
+        problem = replace(self._problem, start=initial_start(self._problem, guide, given), quick=True)
         options = replace(self.hhmodel_options, backend="native", seed=self._seed(1), models=1)
         return pipeline.model_problem(problem, options, self.root_name, guide=guide).model
 
@@ -217,8 +220,9 @@ class AutoModel(settings.Settings):
         flat = self._labels().flat
         if self.create_restraints:
             self._ask_script()
-            self._records = curve_records(guide, flat) + self.restraints.records
-            write_atomically(Path(self.csrfile), restraints_text(self._records))
+            self._records, self._splines = self.restraints.records, curve_splines(guide, flat)
+            head, own = restraints_text(self._records).encode().split(b"\n", 1)
+            write_atomically(Path(self.csrfile), b"".join([head, b"\n", splines.text(self._splines), own]))
             return
         self._native_only("csrfile")
         if type(self).special_restraints is not AutoModel.special_restraints:
@@ -296,6 +300,8 @@ class AutoModel(settings.Settings):
         output = Output(name=name, failure=None, molpdf=model.energy, confidence=float(model.confidence.mean()))
         output |= numbers | {"pdfterms": Values(0.0)}
         output["pdfterms"].update(group_energies(self._records, topology.xyz))
+        for group, value in splines.group_energies(self._splines, topology.xyz).items() if self._splines else ():
+            output["pdfterms"][group] += value
         output.update(each(Selection(self)) for each in settings.several(assessments) if callable(each))
         return output
 
@@ -304,4 +310,4 @@ class AutoModel(settings.Settings):
         problem = replace(self._problem, query=model.query)
         result = pipeline.result_of([model], problem, self.hhmodel_options, self.root_name)
         is_pdb = model_format == "PDB"
-        write_atomically(path, in_modeller_order(result.text(), model.query) if is_pdb else result.text("cif"))
+        write_atomically(path, in_modeller_order(result.text()) if is_pdb else result.text("cif"))

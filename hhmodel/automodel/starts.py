@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 
 from hhmodel.automodel.unsupported import refuse
-from hhmodel.chemistry import CA, HAS_ATOM, residue_types
+from hhmodel.chemistry import CA, residue_types
 from hhmodel.errors import InputError
 from hhmodel.formats.pir import Entry
 from hhmodel.formats.rows import letters
 from hhmodel.formats.structure import LIGAND, WATER, read_structure
 from hhmodel.geometry.superposition import tm_fit
-from hhmodel.guide import Guide
 from hhmodel.inputs.alignment import candidates_from_entries
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Model, Problem, Query, Start
+from hhmodel.records import Candidates, Model, Problem, Query
 from hhmodel.templates.library import Library
 
 
@@ -28,17 +27,6 @@ def read_start(path: Path, query: Query) -> np.ndarray:
     for i in np.flatnonzero(residue_types(found.sequence) != residue_types(query.sequence))[:1]:
         raise InputError(f"{path}: amino acid {i + 1} is {found.sequence[i]}, but {query.name} has {query.sequence[i]}")
     return found.xyz.astype(np.float64)
-
-
-def initial_start(problem: Problem, guide: Guide, given: np.ndarray | None) -> Start | None:
-    """The given atoms, or a lone template's, which the initial model keeps exactly. None with several templates."""
-    if given is None and len(problem.templates) == 1:
-        evidence = guide.evidence
-        given = np.where(evidence.aligned[0, :, None, None], evidence.xyz[0], np.nan).astype(np.float64)
-        # Evidence names symmetric side chains in its own way; the user expects the template's names.
-        same = evidence.aligned[0] & (evidence.template_types[0] == evidence.types)
-        given[same] = problem.templates[0].chain.xyz[evidence.position[0, same]]
-    return None if given is None else Start(given, np.isnan(given[..., 0]) & HAS_ATOM[guide.evidence.types])
 
 
 def on_first_template(model: Model, problem: Problem) -> Model:

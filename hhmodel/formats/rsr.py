@@ -52,6 +52,8 @@ class Restraint(NamedTuple):
 
 @dataclass(frozen=True)
 class RestraintFile:
+    """A file's lines, and the restraints that they hold."""
+
     path: Path
     lines: list[bytes]  # as they stand, line ends included
     restraints: list[Restraint]
@@ -59,6 +61,7 @@ class RestraintFile:
 
 
 def read_restraints(path: Path) -> RestraintFile:
+    """Read a .rsr, plain or gzipped. A line that is not understood raises InputError."""
     lines = read_bytes(path, MAX_BYTES).splitlines(keepends=True)
     restraints: list[Restraint] = []
     others: dict[str, int] = {}
@@ -97,11 +100,13 @@ def _parse(fields: list[bytes], line: int) -> Restraint:
         raise InputError(f"a parameter is not a finite number below {_LARGEST:.0e}")
     if feature_count <= 1 and _ATOMS_OF_FEATURE.get(feature, atom_count) != atom_count:
         raise InputError(f"feature {feature} takes {_ATOMS_OF_FEATURE[feature]} atoms, not {atom_count}")
-    if form in _PARAMETERS:
+    # Over several features, as in an NDSpline, a form has other parameters. Such a record is only ever copied.
+    is_plain = feature_count <= 1 or (form, feature_count) == (MULTI_BINORMAL, 2)
+    if is_plain and form in _PARAMETERS:
         fixed, each = _PARAMETERS[form]
         if parameter_count != fixed + each * modality or (each and modality < 1):
             raise InputError(f"{parameter_count} parameters do not suit form {form} with modality {modality}")
-    if form == SPLINE and (modality < 2 or parameters[3] <= 0):
+    if is_plain and form == SPLINE and (modality < 2 or parameters[3] <= 0):
         raise InputError("a spline needs two knots or more, and a step above 0")
     return Restraint(form, modality, feature, group, atoms, parameters, tuple(map(int, fields[8:start])), line)
 
@@ -126,4 +131,5 @@ def format_restraint(restraint: Restraint) -> str:
 
 
 def restraints_text(restraints: Iterable[Restraint]) -> str:
+    """A whole file."""
     return "\n".join([HEADER, *map(format_restraint, restraints), ""])

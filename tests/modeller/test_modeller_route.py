@@ -8,18 +8,22 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import hhmodel
-from hhmodel.backends.modeller.job import write_job
 from hhmodel.backends.modeller.rewrite import rewrite_run
 from hhmodel.chemistry import CA
+from hhmodel.cli.main import app
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError, MissingProgramError
+from hhmodel.formats.coordinates import parse_structure
+from hhmodel.formats.rsr import read_restraints
 from hhmodel.formats.structure import read_chain, read_structure
 from hhmodel.geometry.superposition import tm_fit
 from hhmodel.inputs import read_candidates
 from hhmodel.options import make_options
 from hhmodel.pipeline import choose
+from hhmodel.templates.export import write_job
 
 
 def star_import():
@@ -88,15 +92,50 @@ def test_stages_and_the_users_own_files(standin, small_run):
     assert Path("part.ini").read_text() == original_ini and job.deviation == 4.0
 
 
-def test_unselected_atoms_stay_where_modeller_put_them(standin, small_run):
-    class Partial(star_import()["AutoModel"]):
-        def select_atoms(self):
-            return standin.Selection()
+def selecting(standin):
+    return type("Partial", (star_import()["AutoModel"],), {"select_atoms": lambda self: standin.Selection()})
 
-    job = job_for(standin, small_run, Partial)
+
+def test_unselected_atoms_stay_on_a_lone_template(standin, small_run):
+    job = job_for(standin, small_run, selecting(standin))
     job.make()
     assert Path("part.ini").read_text() == small_run.ini.read_text()
     assert job.restraints_read != small_run.rsr.read_bytes()
+
+
+@pytest.mark.parametrize("real_run", ["t1001-multi"], indirect=True)
+@pytest.mark.parametrize("way", ["select_atoms", "mmCIF", "rewrite"])
+def test_our_splines_pull_on_every_start(standin, real_run, way):
+    """MODELLER's own start, an average of the templates, lies outside many of their wells."""
+    if way == "rewrite":
+        words = ["rewrite", real_run.rsr, "--ini", real_run.ini, "--alignment", real_run.alignment, "-o", "new.rsr"]
+        assert CliRunner().invoke(app, list(map(str, words))).exit_code == 0
+        csrfile, start = "new.rsr", "new.start.ini"
+    else:
+        job = job_for(standin, real_run, selecting(standin) if way == "select_atoms" else None)
+        job.output_model_format = "MMCIF" if way == "mmCIF" else "PDB"
+        job.make(exit_stage=1)
+        csrfile, start = job.csrfile, job.inifile
+        assert ("_atom_site.Cartn_x" in Path(start).read_text()) == (way == "mmCIF")
+    splines = [each for each in read_restraints(Path(csrfile)).restraints if each.group == 9]
+    first, last = np.array([each.parameters[1:3] for each in splines]).T
+
+    def outside(path):
+        xyz = np.array([each.atom.pos.tolist() for each in parse_structure(Path(path))[0][0].all()])
+        d = np.linalg.norm(np.subtract(*xyz[np.array([each.atoms for each in splines]).T - 1]), axis=1)
+        return np.mean((d < first) | (d > last))
+
+    assert outside(start) < outside(real_run.ini) / 2
+
+
+@pytest.mark.parametrize("fault", ["import _modeller", "raise ImportError('libmodeller.so')", "raise OSError('key')"])
+def test_a_broken_modeller_is_not_reported_as_absent(fresh_import, monkeypatch, small_run, capsys, fault):
+    Path("modeller.py").write_text(fault)
+    monkeypatch.syspath_prepend(Path.cwd())
+    with pytest.raises(MissingProgramError, match="installed, but does not start"):
+        hhmodel.build(small_run.alignment, backend="modeller")
+    exec("from hhmodel.automodel import *", {})
+    assert "does not start" in capsys.readouterr().err
 
 
 def test_another_backend_cannot_be_had_with_modellers_objects(standin, small_run):
@@ -152,7 +191,7 @@ def assert_job_says(problem, alignment):
         assert read.chain.xyz[read.position[covered]] == pytest.approx(xyz, abs=1e-3, nan_ok=True)
     for read, ligand in zip(again.ligands, problem.ligands, strict=True):
         assert read.xyz == pytest.approx(ligand.xyz)
-        assert replace(read, xyz=None, template="") == replace(ligand, xyz=None, template="")
+        assert replace(read, xyz=None, origin=None) == replace(ligand, xyz=None, origin=None)
 
 
 def test_without_modeller_the_user_is_told_how_to_get_it(no_modeller, small_run, monkeypatch):

@@ -6,7 +6,8 @@ import pytest
 from scipy.interpolate import CubicSpline
 from typer.testing import CliRunner
 
-from hhmodel.backends.modeller.rewrite import SCALE, rewrite_run
+from hhmodel.backends.modeller.rewrite import rewrite_run
+from hhmodel.backends.modeller.splines import SCALE
 from hhmodel.cli.main import app
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError
@@ -73,6 +74,19 @@ def test_a_users_restraint_after_the_block_stays(small_run, group, modality):
     assert rewritten(small_run, Path("mine.rsr")).content == rewritten(small_run).content + own
 
 
+@pytest.mark.parametrize(
+    "own",
+    [
+        "R 10 2 1 27 4 16 2 2 1 2 2 9 17 25 0 4 8 4 0 0 0 4 8 4 0 0 1 2 3 4",  # NDSpline over two distances
+        "R 10 2 1 9 4 16 2 2 1 2 2 9 17 25 0 4 8 4 0 0 0 4 8 4 0 0 1 2 3 4",
+        "R 50 1 1 27 2 5 1 2 9 1 2 3 4 5",  # a user's own form
+    ],
+)
+def test_forms_that_we_do_not_evaluate_are_copied(small_run, own):
+    Path("mine.rsr").write_text(f"{small_run.rsr.read_text()}{own}\n")
+    assert rewritten(small_run, Path("mine.rsr")).content == rewritten(small_run).content + f"{own}\n".encode()
+
+
 def test_line_ends_stay_and_a_second_rewrite_changes_nothing(small_run):
     once = rewritten(small_run).content
     Path("windows.rsr").write_bytes(b"\xef\xbb\xbf" + once.replace(b"\n", b"\r\n"))
@@ -97,7 +111,20 @@ def test_command(small_run):
     new = rewritten(small_run)
     assert f"replaced {new.found} of {new.found}" in result.output
     assert gzip.decompress(Path("new.rsr.gz").read_bytes()) == new.content
-    assert "this is an input" in str(CliRunner().invoke(app, list(map(str, [*words, small_run.rsr]))).exception)
+
+
+def test_the_command_replaces_no_input_and_no_edited_start(small_run):
+    def failure(*more):
+        words = ["rewrite", small_run.rsr, "--ini", small_run.ini, "--alignment", small_run.alignment, *more]
+        return CliRunner().invoke(app, list(map(str, words))).exception
+
+    for source in (small_run.rsr, small_run.ini, small_run.alignment, small_run.folder / "1a5z_A.pdb.gz"):
+        assert "this is an input" in str(failure("-o", source))
+        assert "this is an input" in str(failure("-o", "new.rsr", "--inifile", source))
+    assert not list(Path().iterdir())
+    assert failure("-o", "new.rsr") is None and failure("-o", "new.rsr") is None
+    Path("new.start.ini").write_text(edited := Path("new.start.ini").read_text() + "REMARK mine\n")
+    assert "edited since" in str(failure("-o", "new.rsr")) and Path("new.start.ini").read_text() == edited
 
 
 @pytest.fixture

@@ -6,9 +6,10 @@ import pytest
 from scipy import stats
 from scipy.interpolate import CubicSpline
 
+from hhmodel.backends.modeller import splines
 from hhmodel.backends.modeller.energy import energies, group_energies
 from hhmodel.errors import InputError
-from hhmodel.formats.rsr import RT, Restraint, read_restraints
+from hhmodel.formats.rsr import RT, Restraint, format_restraint, read_restraints
 
 
 def at(distance, form, modality, *parameters):
@@ -62,3 +63,15 @@ def test_what_cannot_be_evaluated_is_named():
         at(3, 50, 1, 1)
     with pytest.raises(InputError, match="feature 7"):
         energies([Restraint(3, 1, 7, 32, (1,), (1, 1))], np.zeros((1, 3)))
+
+
+def test_packed_splines_print_as_single_records_do():
+    rng = np.random.default_rng(0)
+    offsets = np.cumsum([0, 10, 1007, 12])
+    parameters = (rng.normal(size=offsets[-1]) * 10.0 ** rng.integers(-3, 9, offsets[-1])).round(4) + 0.0
+    packed = splines.Splines(np.array([9, 10, 26]), np.array([[1, 2], [99, 123456], [7, 8]]), offsets, parameters)
+    records = [
+        Restraint(10, end - start - 6, 1, group, tuple(atoms), parameters[start:end])
+        for group, atoms, start, end in zip(packed.groups, packed.atoms, offsets, offsets[1:], strict=False)
+    ]
+    assert splines.text(packed).decode().splitlines() == [format_restraint(each) for each in records]

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hhmodel.backends.modeller import splines
 from hhmodel.errors import InputError
 from hhmodel.formats import rsr
 from hhmodel.formats.rsr import RT, Restraint
 from hhmodel.geometry.angles import dihedrals
-from hhmodel.restraints.compiled import kernel
 
 
 def group_energies(restraints: Sequence[Restraint], xyz: np.ndarray) -> dict[int, float]:
@@ -67,7 +67,8 @@ def energies_at(batch: Sequence[Restraint], values: np.ndarray) -> np.ndarray:
     if form == rsr.MULTI_BINORMAL:
         return _binormal(parameters, values)
     if form == rsr.SPLINE and (parameters[:, 0] >= 0).all():
-        return _clamped_splines(parameters, np.ascontiguousarray(value, np.float64))
+        offsets = parameters.shape[1] * np.arange(len(batch) + 1)
+        return splines.evaluate(offsets, parameters.ravel(), np.ascontiguousarray(value, np.float64))
     raise InputError(f"line {batch[0].line}: {'a periodic ' * (form == rsr.SPLINE)}form {form} cannot be evaluated")
 
 
@@ -83,28 +84,3 @@ def _binormal(parameters: np.ndarray, angles: np.ndarray) -> np.ndarray:
     offsets, sigmas = angles.T - means.reshape(n, 2, -1), sigmas.reshape(n, 2, -1)
     exponent = ((1 - np.cos(offsets)) / sigmas**2).sum(1) - rho * (np.sin(offsets) / sigmas).prod(1)
     return _mixture(weight / (2 * np.pi * sigmas.prod(1) * np.sqrt(1 - rho**2)), exponent / (1 - rho**2))
-
-
-@kernel
-def _clamped_splines(parameters: np.ndarray, x: np.ndarray) -> np.ndarray:
-    """Each row's cubic spline with the given end slopes, continued as straight lines."""
-    n = parameters.shape[1] - rsr.SPLINE_HEAD
-    result, slope, factor = np.empty(len(x)), np.empty(n), np.empty(n)
-    for row in range(len(x)):
-        step, y = parameters[row, 3], parameters[row, rsr.SPLINE_HEAD :]
-        # Slopes per knot: s[k-1] + 4 s[k] + s[k+1] = 3 (y[k+1] - y[k-1]), solved by one sweep each way.
-        slope[0], slope[n - 1], factor[0] = parameters[row, 4] * step, parameters[row, 5] * step, 0.0
-        for k in range(1, n - 1):
-            factor[k] = 1.0 / (4.0 - factor[k - 1])
-            slope[k] = (3.0 * (y[k + 1] - y[k - 1]) - slope[k - 1]) * factor[k]
-        for k in range(n - 2, 0, -1):
-            slope[k] -= factor[k] * slope[k + 1]
-        place = (x[row] - parameters[row, 1]) / step
-        if 0.0 < place < n - 1:
-            k = int(place)
-            t, rise = place - k, y[k + 1] - y[k]
-            result[row] = y[k] + t * rise + t * (1 - t) * ((1 - t) * (slope[k] - rise) - t * (slope[k + 1] - rise))
-        else:
-            k = 0 if place <= 0.0 else n - 1
-            result[row] = y[k] + (place - k) * slope[k]
-    return result

@@ -6,33 +6,36 @@ from types import ModuleType
 from typing import Any, Self
 
 from hhmodel import __version__
-from hhmodel.backends.modeller.job import file_code, write_job
 from hhmodel.backends.modeller.rewrite import rewrite
-from hhmodel.backends.modeller.topology import move_atoms, read_atoms
-from hhmodel.backends.native import build as native
+from hhmodel.backends.modeller.start import start_text
+from hhmodel.backends.modeller.topology import read_atoms
 from hhmodel.errors import MissingProgramError, printable
 from hhmodel.files import write_atomically
 from hhmodel.formats.rsr import read_restraints
-from hhmodel.formats.text import read_text
 from hhmodel.guide import Guide, make_guide
 from hhmodel.options import Options
 from hhmodel.records import Problem
+from hhmodel.templates.export import file_code, write_job
 
 # Å on each coordinate. Our wells are about this wide and exert no pull beyond, so MODELLER's 4 Å would lose them.
 DEVIATION, _MODELLER_DEVIATION = 0.5, 4.0
 
 
+class ModellerAbsentError(MissingProgramError):
+    """MODELLER is not there at all, as against there and broken."""
+
+
 def load_modeller() -> tuple[ModuleType, ModuleType]:
-    """`modeller` and `modeller.automodel`."""
+    """`modeller` and `modeller.automodel`. Raises MissingProgramError with the reason if they cannot be had."""
     try:
         return importlib.import_module("modeller"), importlib.import_module("modeller.automodel")
-    except ImportError as error:
-        raise MissingProgramError(
-            "MODELLER is not installed for this Python. Get it and a licence key (free for academic use) at "
-            "https://salilab.org/modeller/; PyPI's `modeller` is another program. The native backend needs neither"
-        ) from error
-    except Exception as error:  # MODELLER checks its licence key on import, and raises an error of its own
-        raise MissingProgramError(f"MODELLER does not start: {printable(str(error))}") from error
+    except Exception as error:  # its licence check raises an error of its own, and its C library an ImportError
+        if isinstance(error, ModuleNotFoundError) and error.name in ("modeller", "modeller.automodel"):
+            raise ModellerAbsentError(
+                "MODELLER is not installed for this Python. Get it and a licence key (free for academic use) at "
+                "https://salilab.org/modeller/; PyPI's `modeller` is another program. The native backend needs neither"
+            ) from error
+        raise MissingProgramError(f"MODELLER is installed, but does not start: {printable(str(error))}") from error
 
 
 def named(module: ModuleType, name: str) -> Any:
@@ -74,6 +77,7 @@ class Plugin:
         return job
 
     def make(self, exit_stage: int = 0) -> None:
+        """MODELLER's own, after a line that says who builds."""
         print(f"hhmodel {__version__}: the backend is MODELLER. HHMODEL_BACKEND=native chooses ours instead.")
         self.hhmodel_base.make(self, exit_stage)
 
@@ -92,8 +96,9 @@ class Plugin:
             write_atomically(csrfile, new.content)
             print(f"hhmodel: replaced {new.replaced} of {new.found} template distance restraints in {csrfile}")
         if moves:
-            start = native.build_one(problem, guide, self.hhmodel_options.seed)
-            write_atomically(ini, move_atoms(read_text(ini), atoms, start))
+            # Unselected atoms stay where the .ini has them, and a script expects that to be on its template.
+            selects = getattr(type(self), "select_atoms", None) != getattr(self.hhmodel_base, "select_atoms", None)
+            write_atomically(ini, start_text(atoms, problem, guide, self.hhmodel_options.seed, selects))
             print(f"hhmodel: put our own model into {ini}, so that MODELLER starts inside the restraints' wells")
 
     def hhmodel_request(self) -> Problem:
@@ -102,13 +107,8 @@ class Plugin:
         return self.hhmodel_problem
 
     def _hhmodel_may_move(self) -> bool:
-        """Not if the script has a start of its own, or keeps unselected atoms where the template has them."""
-        return (
-            not self.hhmodel_given_inifile
-            and getattr(self, "generate_method", None) == self.hhmodel_generate_method
-            and getattr(type(self), "select_atoms", None) == getattr(self.hhmodel_base, "select_atoms", None)
-            and getattr(self, "output_model_format", "PDB") == "PDB"
-        )
+        """Not if the script has a start of its own."""
+        return not self.hhmodel_given_inifile and getattr(self, "generate_method", None) == self.hhmodel_generate_method
 
 
 def plug_into(base: type, plugin: type[Plugin] = Plugin) -> type:

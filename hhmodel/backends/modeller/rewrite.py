@@ -1,13 +1,13 @@
 """Our restraints in place of MODELLER's template distance restraints, as splines that it reads without an extension."""
 
-from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from hhmodel.backends.modeller import splines
 from hhmodel.backends.modeller.topology import FileAtoms, read_atoms
 from hhmodel.chemistry import SLOTS
 from hhmodel.errors import InputError
@@ -19,19 +19,21 @@ from hhmodel.guide.evidence import gather_evidence
 from hhmodel.inputs.alignment import candidates_from_alignment
 from hhmodel.inputs.posteriors import with_search
 from hhmodel.options import Options
+from hhmodel.records import Problem
 from hhmodel.restraints.atom_pairs import pair_kinds
 from hhmodel.restraints.curves import tabulate
 from hhmodel.restraints.evidence import Evidence
-from hhmodel.restraints.terms import Curves, Mixtures
+from hhmodel.restraints.terms import Mixtures
 from hhmodel.templates.selection import choose
 
-SCALE = 6.0  # kcal/mol for one unit of -ln odds, about 10 RT: what the authors' HHpred gave MODELLER
 TEMPLATE_GROUPS = (9, 10, 23, 26)  # in the order of the file, and of atom_pairs.KINDS
 _TEMPLATE_FORMS = (rsr.GAUSSIAN, rsr.MULTI_GAUSSIAN, rsr.SPLINE)
 
 
 @dataclass(frozen=True)
 class Rewritten:
+    """A restraint file with our splines in it."""
+
     content: bytes
     found: int  # template distance restraints in the file
     mixtures: Mixtures  # of the pairs that were replaced, in the file's order
@@ -39,6 +41,15 @@ class Rewritten:
     @property
     def replaced(self) -> int:
         return len(self.mixtures.atoms)
+
+
+class RewrittenRun(NamedTuple):
+    """The new restraints of a MODELLER run, and what they were made from."""
+
+    restraints: Rewritten
+    problem: Problem
+    atoms: FileAtoms  # of the run's .ini
+    notes: tuple[str, ...]  # what the user should be told about the run's files
 
 
 def template_block(restraints: Sequence[Restraint]) -> range:
@@ -73,8 +84,8 @@ def rewrite_run(
     options: Options,
     hhr: Path | None = None,
     knowns: Sequence[str] | None = None,
-) -> tuple[Rewritten, tuple[str, ...]]:
-    """Rewrite from the files of a MODELLER run. Also returns what the user should be told about them."""
+) -> RewrittenRun:
+    """Rewrite from the files of a MODELLER run."""
     file = rsr.read_restraints(restraints)
     candidates = candidates_from_alignment(alignment, options, knowns)
     if hhr:
@@ -82,7 +93,7 @@ def rewrite_run(
         candidates = with_search(candidates, pick_search(searches, candidates.query.name if searches[1:] else None))
     problem = choose(candidates, options)
     atoms = read_atoms(ini, problem.query, problem.ligands)
-    return rewrite(file, atoms, gather_evidence(problem), options), candidates.notes
+    return RewrittenRun(rewrite(file, atoms, gather_evidence(problem), options), problem, atoms, candidates.notes)
 
 
 def rewrite(file: RestraintFile, atoms: FileAtoms, evidence: Evidence, options: Options) -> Rewritten:
@@ -105,24 +116,9 @@ def rewrite(file: RestraintFile, atoms: FileAtoms, evidence: Evidence, options: 
     mixtures = replace(mixtures, atoms=mixtures.atoms[covered], pair=pair)
     old = [block[index] for index in asked[covered].tolist()]
     lines = list(file.lines)
-    for each, parameters in zip(old, spline_parameters(tabulate(mixtures)), strict=True):
+    groups, atom_pairs = np.array([each.group for each in old]), np.array([each.atoms for each in old]).reshape(-1, 2)
+    new = splines.text(splines.from_curves(tabulate(mixtures), np.arange(len(old)), groups, atom_pairs))
+    for each, text in zip(old, new.splitlines(), strict=True):
         line = lines[each.line - 1]
-        new = rsr.format_restraint(spline(each.group, each.atoms, parameters))
-        lines[each.line - 1] = new.encode() + line[len(line.rstrip(b"\r\n")) :]
+        lines[each.line - 1] = text + line[len(line.rstrip(b"\r\n")) :]
     return Rewritten(b"".join(lines), len(block), mixtures)
-
-
-def spline(group: int, atoms: tuple[int, ...], parameters: Sequence[float]) -> Restraint:
-    return Restraint(rsr.SPLINE, len(parameters) - rsr.SPLINE_HEAD, rsr.DISTANCE, group, atoms, parameters)
-
-
-def spline_parameters(curves: Curves) -> list[Sequence[float]]:
-    """Each curve as form 10 has it. Both end slopes are 0, so that it stays flat beyond its knots."""
-    first, step = (column.astype(np.float64).round(4) for column in (curves.first, curves.step))
-    zeros = np.zeros(len(first))
-    heads = np.column_stack([zeros + 1, first, first + step * (np.diff(curves.offsets) - 1), step, zeros, zeros])
-    joined = np.insert(
-        SCALE * curves.values.astype(np.float64), curves.offsets[:-1].repeat(rsr.SPLINE_HEAD), heads.ravel()
-    )
-    numbers = array("d", joined.tobytes())
-    return [numbers[a:b] for a, b in pairwise((curves.offsets + rsr.SPLINE_HEAD * np.arange(len(first) + 1)).tolist())]

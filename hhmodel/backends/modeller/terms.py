@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from hhmodel.backends.modeller.energy import energies_at
-from hhmodel.backends.modeller.rewrite import SCALE, TEMPLATE_GROUPS, spline, spline_parameters, template_block
+from hhmodel.backends.modeller.rewrite import TEMPLATE_GROUPS, template_block
+from hhmodel.backends.modeller.splines import SCALE, Splines, from_curves
 from hhmodel.chemistry import CA, SLOTS
 from hhmodel.errors import InputError
 from hhmodel.formats import rsr
@@ -64,6 +65,8 @@ def native_terms(restraints: Sequence[Restraint], flat: np.ndarray, source: str)
         problem = ""
         if min(atoms) < 0:
             problem = "the native builder cannot restrain OXT or pseudo atoms"
+        elif each.further_features and form != rsr.MULTI_BINORMAL:
+            problem = f"the native builder has no term for form {form} on several features"
         elif is_distance and atoms[0] == atoms[1]:
             problem = "it ties an atom to itself"
         elif form in (*_SPRINGS, rsr.MULTI_GAUSSIAN, rsr.MULTI_BINORMAL) and min(_sigmas(each)) < _NARROWEST:
@@ -144,7 +147,7 @@ def _tabulated(batch: list[Restraint]) -> Curves:
     return replace(curves, values=values.astype(np.float32))
 
 
-def curve_records(guide: Guide, flat: np.ndarray) -> list[Restraint]:
+def curve_splines(guide: Guide, flat: np.ndarray) -> Splines:
     """The other way: our curves as one block of splines. Residues that no template covers are the builder's affair."""
     curves = guide.restraints.curves
     index = np.zeros(flat.max() + SLOTS, np.int64)
@@ -153,6 +156,4 @@ def curve_records(guide: Guide, flat: np.ndarray) -> list[Restraint]:
     order = np.lexsort((*atoms.T[::-1], groups))
     wanted = np.any(guide.evidence.aligned, axis=0)[curves.atoms // SLOTS].all(1) & (atoms[:, 0] > 0)
     order = order[wanted[order]]
-    parameters = spline_parameters(curves)
-    rows = zip(order.tolist(), groups[order].tolist(), atoms[order].tolist(), strict=True)
-    return [spline(group, tuple(pair), parameters[p]) for p, group, pair in rows]
+    return from_curves(curves, order, groups[order], atoms[order])

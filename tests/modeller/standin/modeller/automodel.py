@@ -2,6 +2,8 @@ import gzip
 import shutil
 from pathlib import Path
 
+import gemmi
+
 from modeller import Selection, state
 
 __all__ = ["AutoModel", "LoopModel", "automodel"]
@@ -13,6 +15,7 @@ def recorded(path):
 
 class AutoModel:
     deviation = 4.0
+    output_model_format = "PDB"
     starting_model = ending_model = 1
 
     def __init__(self, env, alnfile, knowns, sequence, deviation=None, csrfile=None, inifile=None):
@@ -38,6 +41,10 @@ class AutoModel:
         self.calls.append("homcsr")
         self.special_patches(None)
         Path(self.inifile).write_bytes(recorded(state.run.ini))
+        if self.output_model_format == "MMCIF":
+            structure = gemmi.read_pdb(self.inifile, max_line_length=72)
+            structure.setup_entities()
+            structure.make_mmcif_document().write_file(self.inifile)
         if exit_stage < 2 and self.create_restraints:
             Path(self.csrfile).write_bytes(recorded(state.run.rsr))
             self.special_restraints(None)
