@@ -14,6 +14,7 @@ CB_NORMAL, CB_TO_N, CB_TO_C = 0.583, -0.568, -0.541  # CA to CB, in terms of CA 
 
 @inner
 def dihedral(a: Vector, b: Vector, c: Vector, d: Vector) -> float:
+    """The dihedral a-b-c-d, from -π to π, with IUPAC's sign."""
     u, v, w = sub(b, a), sub(c, b), sub(d, c)
     normal = cross(v, w)
     return math.atan2(math.sqrt(dot(v, v)) * dot(u, normal), dot(cross(u, v), normal))

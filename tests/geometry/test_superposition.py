@@ -55,9 +55,9 @@ def test_tm_fit_follows_the_larger_rigid_part_and_ignores_absent_rows(thorough):
     assert tm_fit(mobile * np.nan, fixed, 150, thorough)[0] == 0
 
 
-@pytest.mark.skipif(not shutil.which("TMscore"), reason="needs the TMscore program (Debian: tm-align)")
 @pytest.mark.parametrize(("n", "noise", "pieces"), [(18, 0.3, 1), (40, 1, 2), (120, 1, 1), (120, 2, 4), (400, 3, 3)])
-def test_tm_score_agrees_with_the_tmscore_program(tmp_path, n, noise, pieces):
+def test_tm_score_agrees_with_the_tmscore_program(needs, tmp_path, n, noise, pieces):
+    needs(shutil.which("TMscore"), "the TMscore program (Debian: tm-align)")
     rng = np.random.default_rng(n + pieces)
     native = walk(rng, n).round(3)
     model = np.vstack([moved(rng, piece) for piece in np.array_split(native, pieces)])

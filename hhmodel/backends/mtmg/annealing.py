@@ -17,6 +17,7 @@ UNFIXED = 0.5  # Å of spread above which a residue is resampled
 
 
 def count_clashes(ca: np.ndarray) -> int:
+    """The pairs of CA atoms that are closer than CLASH."""
     return len(close_pairs(ca, CLASH))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from hhmodel.geometry.superposition import superpose_templates
 
-_REWEIGHTINGS = 3
+_REWEIGHTINGS = 3  # rounds in which templates far from the mean lose their say; each changes less than the last
 
 
 @dataclass(frozen=True)

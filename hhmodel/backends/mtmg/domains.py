@@ -6,8 +6,8 @@ from hhmodel.backends.mtmg.gaps import BOND, links, reach
 from hhmodel.restraints.neighbours import close_pairs
 
 _ROOM = 9.0  # Å between CA of different domains; closer, their side chains may collide
-_LINKER_ROOM = 7.0
-_TRIALS = 100
+_LINKER_ROOM = 7.0  # Å for a linker, whose side chains can turn away
+_TRIALS = 100  # placements drawn for each joint
 _UNWINDINGS = 6  # times that each joint may give up a residue on either side
 _TOLERATED = 20.0  # Å⁴: about one pair of CA that is 2 Å short of its room
 

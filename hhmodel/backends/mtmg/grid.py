@@ -27,6 +27,7 @@ def _bucket_of(length: int, p: Vector) -> int:
 
 @kernel
 def make_grid(ca: np.ndarray) -> np.ndarray:
+    """A hash grid of the CA atoms that are present."""
     grid = np.full(2 * len(ca), -1, np.int64)
     for i in range(len(ca)):
         if not math.isnan(ca[i, 0]):
@@ -48,6 +49,7 @@ def lift(grid: np.ndarray, ca: np.ndarray, i: int) -> None:
 
 @kernel
 def move(grid: np.ndarray, ca: np.ndarray, i: int, p: Vector) -> None:
+    """Put CA i at p, in the trace and in its grid."""
     lift(grid, ca, i)
     put(ca, i, p)
     bucket = _bucket_of(len(ca), p)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
+    """The sampler's settings: the paper's, or those that the backend uses."""
+
     # Template weights: mean TM-score to the others, coverage, identity, similarity and exp(-E)
     terms: tuple[float, float, float, float, float]
     exponential: bool  # the weight is exp of the terms' sum, not the sum

@@ -14,11 +14,13 @@ from hhmodel.backends.mtmg.templates import consistent_traces, template_weights
 from hhmodel.chemistry import residue_types
 from hhmodel.records import AnnealingStep, Query, Template
 
-_LEAST_RELIABILITY = 0.02
+_LEAST_RELIABILITY = 0.02  # above 0, so that a lone template still counts where it is doubted
 
 
 @dataclass(frozen=True)
 class Sample:
+    """A sampled CA trace, and how it came about."""
+
     ca: np.ndarray  # (L, 3) Å, complete
     filled: np.ndarray  # (L,) bool: placed by gap filling
     weights: np.ndarray  # (K,) of the templates

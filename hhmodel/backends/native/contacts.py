@@ -1,6 +1,6 @@
 """Which atoms may not overlap, and how close they may come."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.neighbours import grid_pairs
 from hhmodel.restraints.vectors import distance, point
 
-RADII = {"C": 1.8, "N": 1.52, "O": 1.42, "S": 1.78}  # Å; atoms repel from the sum of theirs inwards
+# Å; atoms repel from the sum of theirs inwards. About the van der Waals radii, with room for C's hydrogens.
+RADII = {"C": 1.8, "N": 1.52, "O": 1.42, "S": 1.78}
 _CARBONYL, _ALPHA = 1.6, 1.75  # carbons with fewer hydrogens come closer
-HYDROGEN_BOND = 2.7  # Å between two polar atoms
+HYDROGEN_BOND = 2.7  # Å between two polar atoms: the short end of the usual 2.7 to 3.2
 LONGEST_CONTACT = 2 * max(RADII.values())
-_LOCAL_RELIEF = 0.2  # Å off the contact of atoms four bonds apart
+_LOCAL_RELIEF = 0.2  # Å off the contact of atoms four bonds apart, which common torsions bring that close
 
 _ELEMENTS = np.array([[name[0] for name in names] + ["C"] * (SLOTS - len(names)) for names in ATOM_NAMES])
 RESIDUE_RADII = np.vectorize(RADII.get)(_ELEMENTS)  # (20, 14)
@@ -22,8 +23,7 @@ RESIDUE_RADII[:, C], RESIDUE_RADII[:, CA] = _CARBONYL, _ALPHA
 RESIDUE_POLAR = np.isin(_ELEMENTS, ["N", "O"])
 
 
-@dataclass(frozen=True)
-class Spheres:
+class Spheres(NamedTuple):
     """The n atoms of a model as soft spheres. Each ligand counts as one residue, numbered after the amino acids."""
 
     radius: np.ndarray  # (n,) Å
@@ -37,32 +37,22 @@ class Spheres:
     def near(self, xyz: np.ndarray, wanted: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Pairs (P, 2) within `margin` of touching, each with a wanted atom first; their contact and real distances."""
         pairs = grid_pairs(xyz, LONGEST_CONTACT + margin)
-        atoms, residues = (self.radius, self.polar, self.residue, self.slot), (self.types, self.chain, self.bridged)
-        count, lengths = _keep_contacts(xyz, pairs, wanted, margin, *atoms, *residues, BOND_STEPS)
+        count, lengths = _keep_contacts(self, xyz, pairs, wanted, margin, BOND_STEPS)
         return pairs[:count], lengths[0, :count], lengths[1, :count]
 
 
 @inner
 def contact_distance(radius: np.ndarray, polar: np.ndarray, a: int, b: int) -> float:
+    """The distance in Å below which two atoms overlap."""
     return min(radius[a] + radius[b], HYDROGEN_BOND) if polar[a] and polar[b] else radius[a] + radius[b]
 
 
 @kernel
 def _keep_contacts(
-    xyz: np.ndarray,
-    pairs: np.ndarray,
-    wanted: np.ndarray,
-    margin: float,
-    radius: np.ndarray,
-    polar: np.ndarray,
-    residue: np.ndarray,
-    slot: np.ndarray,
-    types: np.ndarray,
-    chain: np.ndarray,
-    bridged: np.ndarray,
-    bond_steps: np.ndarray,
+    spheres: Spheres, xyz: np.ndarray, pairs: np.ndarray, wanted: np.ndarray, margin: float, bond_steps: np.ndarray
 ) -> tuple[int, np.ndarray]:
     """Move the pairs that are over three bonds apart to the front, and count them."""
+    radius, polar, residue, slot, types, chain, bridged = spheres
     count, lengths = 0, np.empty((2, len(pairs)))
     for p in range(len(pairs)):
         a, b = pairs[p, 0], pairs[p, 1]

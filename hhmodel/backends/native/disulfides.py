@@ -8,7 +8,7 @@ from hhmodel.chemistry import CA, CB, CYS, SG
 from hhmodel.guide import Guide
 from hhmodel.restraints.neighbours import close_pairs
 
-_LONGEST_SG, _LONGEST_CB, _LONGEST_CA = 2.6, 4.7, 7.2  # Å in a bridge
+_LONGEST_SG, _LONGEST_CB, _LONGEST_CA = 2.6, 4.7, 7.2  # Å in a bridge: about 0.5 over its widest, for templates' errors
 
 
 def _matched(taken: Sequence[Sequence[int]], pairs: np.ndarray, merit: np.ndarray) -> np.ndarray:

@@ -14,7 +14,11 @@ from numpy.typing import ArrayLike
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, times
 
-_BLOCK = 256
+# The columns of a spring: its two atoms and its curve's knots in `index`, the rest in `values`
+FIRST_ATOM, SECOND_ATOM, FIRST_KNOT, KNOT_COUNT = range(4)
+LOWER, UPPER, STIFFNESS, LIMIT, CURVE_START, KNOTS_PER_ANGSTROM = range(6)
+
+_BLOCK = 256  # springs; their working arrays stay in the first-level cache
 _FULL_TWIST = 0.5  # radians; a torque that went on growing would straighten bond angles to get its way
 # Constants in single precision keep a whole expression in it. An unsigned index needs no test for a negative one.
 _single, _unsigned = cast(type[float], np.float32), cast(type[int], np.uint32)
@@ -34,6 +38,7 @@ class Terms:
 
 
 def join(parts: Sequence[Terms]) -> Terms:
+    """The terms of all the parts, which are of one kind."""
     return Terms(np.concatenate([part.index for part in parts]), np.concatenate([part.values for part in parts]))
 
 
@@ -48,7 +53,7 @@ def _terms(atoms: np.ndarray, width: int, *columns: ArrayLike) -> Terms:
 def springs(atoms: np.ndarray, lower: ArrayLike, upper: ArrayLike, stiffness: ArrayLike, limit: ArrayLike = 1) -> Terms:
     """Distances held between bounds; more than `limit` Å outside them, the force stops growing.
 
-    A spring may carry a curve too: index then holds its offset and knot count, values its first knot and 1 / step.
+    A spring may carry a curve too, in the columns FIRST_KNOT, KNOT_COUNT, CURVE_START and KNOTS_PER_ANGSTROM.
     """
     return _terms(atoms, 4, lower, upper, stiffness, limit, 0, 0)
 
@@ -85,28 +90,29 @@ def _spline(before: float, here: float, after: float, t: float) -> tuple[float, 
 @inner
 def spring_at(d: float, index: np.ndarray, values: np.ndarray, knots: np.ndarray, n: int) -> tuple[float, float]:
     """Energy and slope of spring n at distance d."""
-    excess = d - min(max(d, values[n, 0]), values[n, 1])
-    held = min(max(excess, -values[n, 3]), values[n, 3])
-    energy, slope = values[n, 2] * held * (excess - held * _HALF), values[n, 2] * held
-    if index[n, 3] > 0:
-        wanted = (d - values[n, 4]) * values[n, 5] - _HALF
-        place = min(max(_ZERO, wanted), _single(index[n, 3]) - _END)
+    excess = d - min(max(d, values[n, LOWER]), values[n, UPPER])
+    held = min(max(excess, -values[n, LIMIT]), values[n, LIMIT])
+    energy, slope = values[n, STIFFNESS] * held * (excess - held * _HALF), values[n, STIFFNESS] * held
+    if index[n, KNOT_COUNT] > 0:
+        wanted = (d - values[n, CURVE_START]) * values[n, KNOTS_PER_ANGSTROM] - _HALF
+        place = min(max(_ZERO, wanted), _single(index[n, KNOT_COUNT]) - _END)
         knot = np.int32(place)
-        at = _unsigned(index[n, 2] + knot)
+        at = _unsigned(index[n, FIRST_KNOT] + knot)
         level, rise = _spline(knots[at], knots[at + _ONE], knots[at + _ONE + _ONE], place - _single(knot) - _HALF)
-        energy, slope = energy + level, slope + rise * values[n, 5] * _single(place == wanted)
+        energy, slope = energy + level, slope + rise * values[n, KNOTS_PER_ANGSTROM] * _single(place == wanted)
     return energy, slope
 
 
 @kernel
 def add_springs(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, knots: np.ndarray, out: np.ndarray) -> None:
+    """Add the gradient and energy of the springs and their curves to `out`."""
     # Short passes over a block, in single precision, run three times as fast as one long dependent chain per spring.
     block = np.empty((5, _BLOCK), np.float32)
     x, y, z, d, scale = block[0], block[1], block[2], block[3], block[4]
     for first in range(0, len(index), _BLOCK):
         atoms, rows = index[first : first + _BLOCK], values[first : first + _BLOCK]
         for n in range(len(atoms)):
-            a, b = _unsigned(atoms[n, 0]), _unsigned(atoms[n, 1])
+            a, b = _unsigned(atoms[n, FIRST_ATOM]), _unsigned(atoms[n, SECOND_ATOM])
             x[n], y[n], z[n] = sub(point(xyz, a), point(xyz, b))
         for n in range(len(atoms)):
             d[n] = math.sqrt(x[n] * x[n] + y[n] * y[n] + z[n] * z[n] + _single(1e-12))
@@ -115,7 +121,12 @@ def add_springs(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, knots: n
             d[n], slope = spring_at(d[n], atoms, rows, knots, n)
             scale[n] *= slope
         for n in range(len(atoms)):
-            a, b, step, slope = _unsigned(atoms[n, 0]), _unsigned(atoms[n, 1]), (x[n], y[n], z[n]), scale[n]
+            a, b, step, slope = (
+                _unsigned(atoms[n, FIRST_ATOM]),
+                _unsigned(atoms[n, SECOND_ATOM]),
+                (x[n], y[n], z[n]),
+                scale[n],
+            )
             _push(out, a, step, slope)
             out[a, 3] += d[n]
             _push(out, b, step, -slope)
@@ -123,30 +134,32 @@ def add_springs(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, knots: n
 
 @kernel
 def add_angles(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Add the gradient and energy of `angles` to `out`."""
     for n in range(len(index)):
         a, b, c = index[n, 0], index[n, 1], index[n, 2]
         u, v = sub(point(xyz, a), point(xyz, b)), sub(point(xyz, c), point(xyz, b))
         uu, vv = dot(u, u) + 1e-9, dot(v, v) + 1e-9
         scale = 1 / math.sqrt(uu * vv)
         cosine = dot(u, v) * scale
-        excess = math.acos(cosine) - values[n, 0]
-        slope = -values[n, 1] * excess / math.sqrt(1 + 1e-6 - cosine * cosine)
+        excess, stiffness = math.acos(cosine) - values[n, 0], values[n, 1]
+        slope = -stiffness * excess / math.sqrt(1 + 1e-6 - cosine * cosine)
         by_a, by_c = add(times(v, scale), u, -cosine / uu), add(times(u, scale), v, -cosine / vv)
         _push(out, a, by_a, slope)
         _push(out, b, add(by_a, by_c, 1.0), -slope)
         _push(out, c, by_c, slope)
-        out[a, 3] += values[n, 1] * excess * excess / 2
+        out[a, 3] += stiffness * excess * excess / 2
 
 
 @kernel
 def add_volumes(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Add the gradient and energy of `volumes` to `out`."""
     for n in range(len(index)):
         a, b, c, d = index[n, 0], index[n, 1], index[n, 2], index[n, 3]
         origin = point(xyz, a)
         u, v, w = sub(point(xyz, b), origin), sub(point(xyz, c), origin), sub(point(xyz, d), origin)
         by_b, by_c, by_d = cross(v, w), cross(w, u), cross(u, v)
-        excess = dot(u, by_b) - values[n, 0]
-        slope = values[n, 1] * excess
+        excess, stiffness = dot(u, by_b) - values[n, 0], values[n, 1]
+        slope = stiffness * excess
         _push(out, a, add(add(by_b, by_c, 1.0), by_d, 1.0), -slope)
         _push(out, b, by_b, slope)
         _push(out, c, by_c, slope)
@@ -176,15 +189,17 @@ def _twist(
 
 @kernel
 def add_torsions(xyz: np.ndarray, index: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Add the gradient and energy of `torsions` to `out`."""
     for n in range(len(index)):
         a, b, c, d = index[n, 0], index[n, 1], index[n, 2], index[n, 3]
         found = _dihedral(xyz, a, b, c, d)
-        off = found[0] - values[n, 0]
+        centre, slack, stiffness = values[n, 0], values[n, 1], values[n, 2]
+        off = found[0] - centre
         off -= 2 * math.pi * math.floor(off / (2 * math.pi) + 0.5)
-        excess = off - min(max(off, -values[n, 1]), values[n, 1])
+        excess = off - min(max(off, -slack), slack)
         held = min(max(excess, -_FULL_TWIST), _FULL_TWIST)
-        _twist(out, a, b, c, d, found, values[n, 2] * held)
-        out[a, 3] += values[n, 2] * held * (excess - held / 2)
+        _twist(out, a, b, c, d, found, stiffness * held)
+        out[a, 3] += stiffness * held * (excess - held / 2)
 
 
 @kernel

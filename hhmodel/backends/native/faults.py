@@ -9,9 +9,9 @@ from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.geometry.topology import is_knotted
 from hhmodel.records import Problem, Query
 
-_RAMA_LEVEL = 0.004
-_LONGEST_PEPTIDE = 1.55  # Å
-_DEEP = 0.6  # Å of overlap
+_RAMA_LEVEL = 0.004  # share of residues in rarer cells; validation's 0.0005, with a margin for the coarse grid
+_LONGEST_PEPTIDE = 1.55  # Å; longer than any single bond between C and N
+_DEEP = 0.6  # Å of overlap that a minimiser leaves only where atoms are trapped
 
 
 def torn_peptides(xyz: np.ndarray, omega: np.ndarray, longest: float, twist: float) -> np.ndarray:
@@ -21,6 +21,7 @@ def torn_peptides(xyz: np.ndarray, omega: np.ndarray, longest: float, twist: flo
 
 
 def rama_outliers(xyz: np.ndarray, types: np.ndarray) -> np.ndarray:
+    """(L,) the residues of (L, 14, 3) whose φ and ψ are hardly ever seen."""
     phi_psi = backbone_torsions(xyz)[:, :2]
     cells = ((np.nan_to_num(phi_psi) + np.pi) * RAMA_BINS / (2 * np.pi)).astype(int) % RAMA_BINS
     rare = tables().rama_levels[rama_classes(types), cells[:, 0], cells[:, 1]] < _RAMA_LEVEL

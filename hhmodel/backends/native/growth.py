@@ -7,24 +7,29 @@ and the backbone under a CA trace are all the same job, in time linear in their 
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from hhmodel.backends.native.contacts import contact_distance
-from hhmodel.backends.native.energy import Terms, spring_at
+from hhmodel.backends.native.contacts import Spheres, contact_distance
+from hhmodel.backends.native.energy import SECOND_ATOM, Terms, spring_at
 from hhmodel.backends.native.minimise import Field
 from hhmodel.chemistry import CA, CB, GLY, SLOTS, C, N, O
 from hhmodel.geometry.angles import CB_NORMAL, CB_TO_C, CB_TO_N, place
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.vectors import add, cross, distance, dot, point, put, sub, unit
 
-REACH = 3.2  # Å that a loop gains per residue without strain
-_CHUNK = 24  # residues grown before the best chain so far is kept
+REACH = 3.2  # Å that a loop gains per residue without strain: about the rise of a strand
+_CHUNK = 24  # residues grown before the best chain so far is kept; by then all survivors share their beginning
 _CHILDREN = 8  # torsion samples per chain and step
-_OVERLAP, _CLOSURE, _PHI_PSI = 3.0, 3.0, 0.5  # weights: RT/Å², RT/Å², and of the map that the samples come from
+# RT/Å². Both are soft, since the minimiser mends what is left of an overlap or a gap.
+_OVERLAP, _CLOSURE = 3.0, 3.0
+_PHI_PSI = 0.5  # weight of the map in the score; the samples are drawn from it, which counts it once already
+_SAMPLING = 0.7  # inverse temperature of those draws: the map is sharper than the predicted density
+_NEAR_CA = 7.2  # Å: a step places atoms up to 3.8 from its CA, and they touch those 3.4 further
 # Bond length and the angle before it, for the far atom, the next residue's near atom and its CA: forwards, backwards
-_LENGTHS = np.array([[1.525, 1.33, 1.459], [1.459, 1.33, 1.525]])
-_ANGLES = np.radians([[111.0, 116.6, 121.5], [111.0, 121.5, 116.6]])
+LENGTHS = np.array([[1.525, 1.33, 1.459], [1.459, 1.33, 1.525]])
+ANGLES = np.radians([[111.0, 116.6, 121.5], [111.0, 121.5, 116.6]])
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,32 @@ class Grower:
     aloof: np.ndarray  # (L,) Å of extra distance that a residue keeps, so that unrestrained coils do not entangle
 
 
+class _Steps(NamedTuple):
+    """The n steps of one search, each with S samples."""
+
+    residues: np.ndarray  # (n,) in the order of growth
+    placed: np.ndarray  # (n, 5) the atoms that each step places; -1 for those that do not exist
+    angles: np.ndarray  # (n, S, 2) radians: the torsion before CA in the direction of growth, and the one after
+    costs: np.ndarray  # (n, S) of those torsions
+    omega: np.ndarray  # (n,) radians, of the peptide beyond the residue
+    direction: int  # 1 towards the C terminus, else -1
+    end: int  # the stretch's last residue, which a later search may be the one to reach
+    goal: np.ndarray  # (3, 3) its near atom, CA and far atom if it is fixed, else NaN
+
+
+class _Surroundings(NamedTuple):
+    """What the grown atoms are scored against."""
+
+    index: np.ndarray  # these three as in Grower.springs and Grower.starts
+    values: np.ndarray
+    starts: np.ndarray
+    knots: np.ndarray
+    blocking: np.ndarray  # the atoms that are near enough to be in the way
+    aloof: np.ndarray
+
+
 def make_grower(field: Field, restraints: Terms, omega: np.ndarray, aloof: np.ndarray) -> Grower:
+    """A grower that follows those of the restraints that join backbone atoms."""
     slot = field.spheres.slot
     on_backbone = restraints[np.maximum(slot[restraints.index[:, 0]], slot[restraints.index[:, 1]]) <= CB]
     index = np.concatenate([on_backbone.index, on_backbone.index[:, [1, 0, 2, 3]]])
@@ -80,17 +110,20 @@ def grow(
         blocking = np.flatnonzero(
             np.append(around, True)[np.minimum(spheres.residue, len(around))] & (spheres.slot <= CB)
         )
-        cumulative = np.exp(-0.7 * field.maps[chunk]).reshape(len(chunk), -1).cumsum(1)
+        cumulative = np.exp(-_SAMPLING * field.maps[chunk]).reshape(len(chunk), -1).cumsum(1)
         draws = rng.random((len(chunk), beam * _CHILDREN))
         cells = np.array([np.searchsorted(row, row[-1] * draw) for row, draw in zip(cumulative, draws, strict=True)])
         bins = field.maps.shape[1]
         angles = (np.stack(np.divmod(cells, bins), -1) + rng.random((*cells.shape, 2))) * 2 * np.pi / bins - np.pi
         costs = _PHI_PSI * np.take_along_axis(field.maps[chunk].reshape(len(chunk), -1), cells, 1).astype(float)
         omega = grower.omega.take(chunk + (step > 0), mode="clip") + rng.normal(0, 0.06, len(chunk))
+        steps = _Steps(chunk, atoms, np.ascontiguousarray(angles[..., ::step]), costs, omega, step, end, goal)
+        springs = grower.springs
         _search(
-            *(xyz, chunk, atoms, step, end, goal, np.ascontiguousarray(angles[..., ::step]), costs, omega),
-            *(grower.springs.index, grower.springs.values, grower.starts, field.knots),
-            *(blocking, spheres.radius, spheres.polar, spheres.residue, spheres.chain, grower.aloof),
+            xyz,
+            steps,
+            _Surroundings(springs.index, springs.values, grower.starts, field.knots, blocking, grower.aloof),
+            spheres,
         )
         if chunk[-1] == end:
             break
@@ -110,28 +143,11 @@ def _closure_cost(ca: tuple[float, float, float], goal: np.ndarray, left: int) -
 
 
 @kernel
-def _search(
-    xyz: np.ndarray,
-    residues: np.ndarray,
-    placed: np.ndarray,
-    step: int,
-    end: int,
-    goal: np.ndarray,
-    angles: np.ndarray,
-    costs: np.ndarray,
-    omega: np.ndarray,
-    index: np.ndarray,
-    values: np.ndarray,
-    starts: np.ndarray,
-    knots: np.ndarray,
-    blocking: np.ndarray,
-    radius: np.ndarray,
-    polar: np.ndarray,
-    residue_of: np.ndarray,
-    chain: np.ndarray,
-    aloof: np.ndarray,
-) -> None:
-    """Write the best chain found into xyz. angles and costs hold each step's samples; costs become the scores."""
+def _search(xyz: np.ndarray, steps: _Steps, surroundings: _Surroundings, spheres: Spheres) -> None:
+    """Write the best chain found into xyz."""
+    residues, placed, angles, costs, omega, step, end, goal = steps
+    index, values, starts, knots, blocking, aloof = surroundings
+    radius, polar, residue_of, chain = spheres.radius, spheres.polar, spheres.residue, spheres.chain
     samples = costs.shape[1]
     beam, back = samples // _CHILDREN, int(step < 0)
     near, far = (C, N) if back else (N, C)
@@ -160,12 +176,12 @@ def _search(
             for other in blocking:
                 offset = sub(point(xyz, other), ca)
                 close[count] = other
-                count += (dot(offset, offset) < (7.2 + aloof[i]) ** 2) & (abs(residue_of[other] - i) > 1)
+                count += (dot(offset, offset) < (_NEAR_CA + aloof[i]) ** 2) & (abs(residue_of[other] - i) > 1)
 
             for sample in range(parent * _CHILDREN, (parent + 1) * _CHILDREN):
-                b = place(previous, a, ca, _LENGTHS[back, 0], _ANGLES[back, 0], angles[t, sample, 0])
-                next_a = place(a, ca, b, _LENGTHS[back, 1], _ANGLES[back, 1], angles[t, sample, 1])
-                next_ca = place(ca, b, next_a, _LENGTHS[back, 2], _ANGLES[back, 2], omega[t])
+                b = place(previous, a, ca, LENGTHS[back, 0], ANGLES[back, 0], angles[t, sample, 0])
+                next_a = place(a, ca, b, LENGTHS[back, 1], ANGLES[back, 1], angles[t, sample, 1])
+                next_ca = place(ca, b, next_a, LENGTHS[back, 2], ANGLES[back, 2], omega[t])
                 carbon, left, right = (next_a, b, next_ca) if back else (b, ca, next_a)
                 oxygen = add(carbon, unit(add(unit(sub(carbon, left)), unit(sub(carbon, right)), 1.0)), 1.231)
                 to_n, to_c = (sub(b, ca), sub(a, ca)) if back else (sub(a, ca), sub(b, ca))
@@ -183,7 +199,7 @@ def _search(
                     if atom < 0 or score > worst:
                         continue
                     for n in range(starts[atom], starts[atom + 1]):
-                        d = distance(here, point(xyz, index[n, 1]))
+                        d = distance(here, point(xyz, index[n, SECOND_ATOM]))
                         if not math.isnan(d):
                             score += spring_at(d, index, values, knots, n)[0]
                     for other in close[:count]:

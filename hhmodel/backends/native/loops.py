@@ -9,9 +9,9 @@ from hhmodel.backends.native.minimise import acting, minimise
 from hhmodel.chemistry import CB, SLOTS, C, N
 
 BEAM, TAIL_BEAM = 24, 8  # partial chains kept; a coil that nothing holds needs few
-LOCAL_STEPS = 50
+LOCAL_STEPS = 50  # of minimisation: enough to close a grown loop and compare its energy
 _SHORTEST_LOOP = 3  # peptides between two anchors: fewer cannot close
-_SPAN = 2.9  # Å per peptide that a loop may be asked to bridge
+_SPAN = 2.9  # Å per peptide that a loop may be asked to bridge; short of growth.REACH, to leave it a choice
 _FIRST_RESIDUE = np.array([[-1.459, 0, 0], [0, 0, 0], [0.546, 1.424, 0]])  # N, CA, C
 
 
@@ -60,10 +60,12 @@ def find_stretches(
 
 
 def clear(xyz: np.ndarray, stretch: Stretch) -> None:
+    """Remove the stretch's residues from xyz (atoms, 3), but for its anchors."""
     xyz[SLOTS * (stretch.first + stretch.left_anchored) : SLOTS * (stretch.last + 1 - stretch.right_anchored)] = np.nan
 
 
 def grow_stretch(grower: Grower, xyz: np.ndarray, stretch: Stretch, rng: np.random.Generator) -> None:
+    """Grow the stretch in xyz (atoms, 3): an end outwards, and a loop from either side at random."""
     first, last = stretch.first, stretch.last
     beam = TAIL_BEAM if np.mean(grower.aloof[first : last + 1] > 0) > 0.7 else BEAM
     if stretch.left_anchored and stretch.right_anchored:

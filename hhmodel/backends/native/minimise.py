@@ -11,15 +11,18 @@ from hhmodel.backends.native.energy import Terms
 from hhmodel.restraints.compiled import inner, inner_sum, kernel
 from hhmodel.restraints.runtime import thread_count
 
-_HISTORY, _REFUSALS = 6, 3
-_LONGEST_STEP = 0.6  # Å that any coordinate moves at once
-_MARGIN = 1.2  # Å beyond contact that the neighbour list reaches
+_HISTORY = 6  # steps remembered; Nocedal and Wright advise 3 to 20
+_REFUSALS = 3  # uphill steps taken back in a row, each then tried at 0.3 of its length
+_LONGEST_STEP = 0.6  # Å that any coordinate moves at once: too little to pass through a bond
+_MARGIN = 1.2  # Å beyond contact that the neighbour list reaches; it is made again when an atom has moved that far
 _SPRINGS_PER_PART = 30_000  # fewer are not worth a thread
 _MOST_PARTS = 8
 
 
 @dataclass(frozen=True)
 class Field:
+    """Every term of an energy. Overlaps are listed as the atoms move."""
+
     springs: Terms
     angles: Terms
     volumes: Terms
@@ -52,6 +55,7 @@ def acting(field: Field, present: np.ndarray, free: np.ndarray) -> Field:
 
 
 def contact_springs(field: Field, xyz: np.ndarray, free: np.ndarray) -> Terms:
+    """Springs against the overlaps that the free atoms have, or could soon have."""
     pairs, contact, _ = field.spheres.near(xyz, free, _MARGIN)
     return energy.springs(pairs, contact, np.inf, field.repulsion)
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hhmodel.backends.native import energy
-from hhmodel.backends.native.energy import Terms
+from hhmodel.backends.native.energy import CURVE_START, FIRST_KNOT, KNOT_COUNT, KNOTS_PER_ANGSTROM, Terms
 from hhmodel.chemistry import CA, SLOTS
 from hhmodel.guide import Guide
 from hhmodel.restraints.curves import tabulate
@@ -34,8 +34,8 @@ def _curve_springs(curves: Curves, first_knot: int, background: Mixtures | None)
             curves.atoms, centre, centre, BACKGROUND * strength / sigma**2, BACKGROUND_LIMIT * sigma
         )
     counts = np.diff(curves.offsets)
-    springs.index[:, 2], springs.index[:, 3] = first_knot + curves.offsets[:-1], counts
-    springs.values[:, 4], springs.values[:, 5] = curves.first, 1 / curves.step
+    springs.index[:, FIRST_KNOT], springs.index[:, KNOT_COUNT] = first_knot + curves.offsets[:-1], counts
+    springs.values[:, CURVE_START], springs.values[:, KNOTS_PER_ANGSTROM] = curves.first, 1 / curves.step
     return springs, curves.values * strength.repeat(counts)
 
 
@@ -56,9 +56,11 @@ def template_springs(guide: Guide) -> tuple[Terms, np.ndarray]:
 
 
 def distance_springs(bounds: Bounds) -> Terms:
+    """The user's distances. Beyond 5 σ their force stops growing, so that a wrong one cannot tear the chain."""
     return energy.springs(bounds.atoms, bounds.lower, bounds.upper, bounds.sigma**-2.0, 5 * bounds.sigma + 0.5)
 
 
 def dihedral_torsions(bounds: Bounds) -> Terms:
+    """The user's dihedrals."""
     centre, slack = (bounds.lower + bounds.upper) / 2, (bounds.upper - bounds.lower) / 2
     return energy.torsions(bounds.atoms, centre, bounds.sigma**-2.0, slack)

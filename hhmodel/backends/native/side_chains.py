@@ -1,6 +1,6 @@
 """Choose a rotamer for every residue: the network's probabilities, weighed against overlaps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from hhmodel.backends.native.tables import tables
 from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, SG, SLOTS
 from hhmodel.geometry.angles import chi_atoms, place
 from hhmodel.guide import Guide
-from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.evidence import HALF_TURN
 from hhmodel.restraints.joint_inputs import chi_bins
 from hhmodel.restraints.vectors import point, put
 
 MOST_ROTAMERS, RAREST = 12, 0.004  # per residue; probability beside the likeliest one's
 OVERLAP, WORST_OVERLAP = 0.3, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
+# In RT, for each sweep: warm at first, so that the start is forgotten, and longest at the true temperature
 _TEMPERATURES = (2.0,) * 3 + (1.0,) * 8 + (0.7,) * 3 + (0.4,) * 4
 
 
@@ -70,27 +71,26 @@ def candidates(guide: Guide, pinned: np.ndarray) -> Rotamers:
     return Rotamers(residue, chi, spread, cost)
 
 
+@inner
+def place_side_chain(
+    xyz: np.ndarray, base: int, kind: int, chi: np.ndarray, anchors: np.ndarray, internal: np.ndarray, first: int
+) -> None:
+    """Build, from slot `first` on, the residue whose atoms begin at row `base` of xyz. See Tables for the tables."""
+    for slot in range(first, SLOTS):
+        a, b, c = base + anchors[kind, slot, 0], base + anchors[kind, slot, 1], base + anchors[kind, slot, 2]
+        if a >= base:
+            length, angle = np.float64(internal[kind, slot, 0]), np.float64(internal[kind, slot, 1])
+            turn = anchors[kind, slot, 3]
+            torsion = internal[kind, slot, 2] + (chi[turn] if turn >= 0 else 0.0)
+            put(xyz, base + slot, place(point(xyz, a), point(xyz, b), point(xyz, c), length, angle, torsion))
+
+
 @kernel
 def _place_side_chains(
     xyz: np.ndarray, types: np.ndarray, chi: np.ndarray, anchors: np.ndarray, internal: np.ndarray, first: int
 ) -> None:
     for i in range(len(types)):
-        kind, base = types[i], SLOTS * i
-        for slot in range(first, SLOTS):
-            a, b, c, turn = (
-                anchors[kind, slot, 0],
-                anchors[kind, slot, 1],
-                anchors[kind, slot, 2],
-                anchors[kind, slot, 3],
-            )
-            if a >= 0:
-                length, angle = np.float64(internal[kind, slot, 0]), np.float64(internal[kind, slot, 1])
-                torsion = internal[kind, slot, 2] + (chi[i, turn] if turn >= 0 else 0.0)
-                put(
-                    xyz,
-                    base + slot,
-                    place(point(xyz, base + a), point(xyz, base + b), point(xyz, base + c), length, angle, torsion),
-                )
+        place_side_chain(xyz, SLOTS * i, types[i], chi[i], anchors, internal, first)
 
 
 def with_side_chains(residues: np.ndarray, types: np.ndarray, chi: np.ndarray, first: int = CB + 1) -> np.ndarray:
@@ -117,7 +117,7 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, rng: np.random.G
     per_atom = {name: getattr(spheres, name)[atoms] for name in ("radius", "polar", "residue", "slot")}
     points, owner = np.concatenate([built[owner, slot], xyz[fixed]]), np.r_[owner, np.full(len(fixed), count)]
 
-    pairs, contact, apart = replace(spheres, **per_atom).near(points, owner < count, 0.0)
+    pairs, contact, apart = spheres._replace(**per_atom).near(points, owner < count, 0.0)
     overlap = contact - apart
     held = np.minimum(overlap, WORST_OVERLAP)
     a, b, cost = owner[pairs[:, 0]], owner[pairs[:, 1]], OVERLAP * held * (2 * overlap - held)

@@ -9,6 +9,7 @@ from hhmodel.restraints.evidence import Evidence
 from hhmodel.restraints.vectors import distance, point
 
 # Costs beside -ln of a template's share: of changing template, of each Å of tear, and of a residue left to be grown
+# One switch is cheap, a tear is not, and a template with under e⁻⁴ of the trust is worse than none.
 SWITCH, SWITCH_PER_ANGSTROM, GAP = 1.0, 1.5, 4.0
 _SMALLEST_DOMAIN = 15  # residues; a smaller piece that no superposition can place is grown from its restraints
 

@@ -11,14 +11,17 @@ from hhmodel.chemistry import CA, CB, GLY, PRO, SG, SLOTS, C, N, O
 from hhmodel.restraints.joint import Prediction
 
 # Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles off the main chain are held by the distance across them.
+# ω and the bends are near 1/σ² of real structures (6° and 4°). Bonds are five times softer than that, which L-BFGS
+# needs to converge in few steps; they still end within 0.01 Å.
 BOND, ANGLE, CHIRAL, FLAT, OMEGA, BEND = 500.0, 300.0, 20.0, 40.0, 90.0, 200.0
-PREDICTED_PHI_PSI, RAMA_WALL, RAMA_EDGE = 1.7, 1.5, 0.04  # the wall rises where fewer than 4 % of residues lie
+PREDICTED_PHI_PSI = 1.7  # above 1, to stand up to the many distances that act on each residue
+RAMA_WALL, RAMA_EDGE = 1.5, 0.04  # the wall's slope; it rises where fewer than 4 % of residues lie
 CD = 6  # slot in proline
 NEXT = SLOTS  # added to a slot: that atom of the next residue
 # Across the peptide bond, in Å (Engh & Huber 1991)
 _PEPTIDE = ((C, NEXT + N, 1.33, BOND), (O, NEXT + N, 2.25, ANGLE))
 _BEFORE_PROLINE = 2.49  # C to CD
-_DISULFIDE = (
+_DISULFIDE = (  # slots, bounds in Å, stiffness: the bond, its two angles of 104°, and χ3 near ±90°
     (SG, SG, 2.04, 2.04, 400.0),
     (CB, SG, 3.05, 3.05, 100.0),
     (SG, CB, 3.05, 3.05, 100.0),
@@ -46,6 +49,7 @@ def links(chain: np.ndarray) -> np.ndarray:
 
 
 def bonds_and_angles(types: np.ndarray, chain: np.ndarray) -> Terms:
+    """Springs for every bond, and across every angle that `main_chain_angles` does not hold."""
     residue, row = _for_each_residue(_residue_springs()[:, 0], types)
     kind, a, b = _residue_springs()[row].T
     length, stiffness = tables().distances[kind, a, b], np.where(BOND_STEPS[kind, a, b] == 1, BOND, ANGLE)
@@ -57,6 +61,7 @@ def bonds_and_angles(types: np.ndarray, chain: np.ndarray) -> Terms:
 
 
 def main_chain_angles(types: np.ndarray, chain: np.ndarray) -> Terms:
+    """The angles at CA, C and N, by Engh and Huber."""
     linked, at_ca = links(chain), np.where(types == GLY, 113.0, 111.0)
     return energy.join(
         [
@@ -68,6 +73,7 @@ def main_chain_angles(types: np.ndarray, chain: np.ndarray) -> Terms:
 
 
 def chirality_and_planes(types: np.ndarray, chain: np.ndarray) -> Terms:
+    """Volumes that keep each centre its hand, and rings, amides and peptides flat."""
     table = tables().volumes
     residue, row = _for_each_residue(table[:, 0].astype(int), types)
     atoms, volume = SLOTS * residue[:, None] + table[row, 1:5].astype(int), table[row, 5]
@@ -89,10 +95,12 @@ def peptide_torsions(omega: np.ndarray, chain: np.ndarray) -> Terms:
 
 
 def disulfide_springs(bridges: np.ndarray) -> Terms:
+    """The springs of these (n, 2) pairs of cysteines."""
     return energy.join([energy.springs(SLOTS * bridges + [a, b], *bounds) for a, b, *bounds in _DISULFIDE])
 
 
 def phi_psi_atoms(chain: np.ndarray) -> np.ndarray:
+    """(n, 6) rows for `energy.add_phi_psi`, one for each residue that has both angles."""
     inner = 1 + np.flatnonzero(chain[:-2] == chain[2:])
     return np.c_[SLOTS * inner[:, None] + [CA, N, C, C - SLOTS, NEXT + N], inner].astype(np.int32)
 

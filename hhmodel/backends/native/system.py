@@ -12,7 +12,7 @@ from hhmodel.backends.native.minimise import Field
 from hhmodel.chemistry import CA, PRO, SLOTS
 from hhmodel.guide import Guide
 
-REPULSION = 30.0  # RT/Å²
+REPULSION = 30.0  # RT/Å²: an overlap of 0.4 Å, which validation calls a clash, costs 2.4 RT
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def with_bridges(system: System, bridges: np.ndarray) -> System:
     bridged, springs = field.spheres.bridged.copy(), stereochemistry.disulfide_springs(bridges)
     bridged[bridges] = bridges[:, ::-1]
     field = replace(
-        field, springs=energy.join([field.springs, springs]), spheres=replace(field.spheres, bridged=bridged)
+        field, springs=energy.join([field.springs, springs]), spheres=field.spheres._replace(bridged=bridged)
     )
     return replace(system, field=field, restraints=energy.join([system.restraints, springs]))
 

@@ -36,6 +36,8 @@ def rama_classes(types: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Tables:
+    """Geometry and torsion statistics of the twenty amino acids."""
+
     distances: np.ndarray  # (20, 14, 14) median Å between atoms of one residue
     volumes: np.ndarray  # (n, 6) type, four slots, and their signed volume in Å³: 0 if flat
     anchors: np.ndarray  # (20, 14, 4) three slots that an atom is placed from, and the χ that turns it or -1
@@ -49,5 +51,6 @@ class Tables:
 
 @cache
 def tables() -> Tables:
+    """The tables that ship."""
     with np.load(TABLE_FILE) as stored:
         return Tables(**stored)
