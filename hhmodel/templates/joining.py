@@ -29,7 +29,7 @@ def join_templates(templates: Sequence[Template]) -> Template:
 
 
 def join_hits(hits: Sequence[Hit]) -> Hit:
-    """One hit of several that follow each other along the query. It has the first one's name, and their summed scores."""
+    """One hit of several that follow each other along the query. It has the first's name, and their summed scores."""
     if len(hits) == 1:
         return hits[0]
     pairs = [len(hit.query_index) for hit in hits]

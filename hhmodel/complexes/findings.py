@@ -1,0 +1,93 @@
+"""What the report and the screen say about an assembly and its ligands."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hhmodel.chemistry import RESIDUE_NAMES, residue_types
+from hhmodel.complexes.naming import formula, listed, oligomer
+from hhmodel.complexes.plan import Plan
+from hhmodel.complexes.sites import Offer
+from hhmodel.complexes.states import State
+from hhmodel.complexes.symmetry import group_name
+from hhmodel.records import Ligand
+
+_LEAST_SUPPORT, _WORTH_A_WORD = 0.005, 0.15  # of an alternative, in the report and on the screen
+
+
+def describe_assembly(plan: Plan) -> dict[str, Any]:
+    layout, state = plan.decision.layout, plan.decision.state
+    counts = layout.counts(1 + max(layout.kinds))
+    joined = [each for each in plan.matches if len(each.parts) > 1 and each.arrangement]
+    return {
+        "state": formula(counts),
+        "name": oligomer(sum(counts)),
+        "symmetry": group_name(layout.operators),
+        "support": state.support if state else 0.0,
+        "part_of": formula(state.counts) if state and layout.leaders and layout.leaders[0].part else None,
+        "follows": [leader.name for leader in layout.leaders if len(leader.subunits) > 1],
+        "sharing_an_interface": list(dict.fromkeys(each.arrangement.name for each in joined if each.arrangement)),
+        "alternatives": [_state(each) for each in plan.states if each is not state and each.support >= _LEAST_SUPPORT],
+    }
+
+
+def _state(state: State) -> dict[str, Any]:
+    return {
+        "state": formula(state.counts),
+        "name": oligomer(sum(state.counts)),
+        "support": state.support,
+        "templates": [member.name for member in state.members],
+    }
+
+
+def describe_ligands(plan: Plan, ligands: Sequence[Ligand]) -> dict[str, Any]:
+    """`ligands` are the unit's, in the order of the plan's."""
+    query, types = plan.query, residue_types(plan.query.sequence)
+    placed = [
+        {
+            "name": ligand.name,
+            "chain": query.chain_ids[ligand.chain],
+            "number": ligand.number,
+            **_offer(offer),
+            "contacts": [f"{RESIDUE_NAMES[types[i]]} {query.label(i)}" for i in sorted(offer.contacts)],
+        }
+        for ligand, offer in zip(ligands, plan.ligands.taken, strict=True)
+    ]
+    left_out = [{"name": offer.group.name, **_offer(offer), "reason": why} for offer, why in plan.ligands.left_out]
+    return {"placed": placed, "left_out": left_out}
+
+
+def _offer(offer: Offer) -> dict[str, Any]:
+    hit = offer.lender.template.hit
+    return {
+        "role": offer.role,
+        "confidence": offer.confidence,
+        "source": {"hit": hit.number, "name": hit.name, "residue": str(offer.group.label)},
+    }
+
+
+def summary(report: Mapping[str, Any]) -> list[str]:
+    """A line about the assembly and one about the ligands, where they were asked for."""
+    lines = []
+    if assembly := report.get("assembly"):
+        words = [f"{assembly['name']} {assembly['state']}"]
+        words += [assembly["symmetry"]] * (assembly["symmetry"] != "C1")
+        words += [f"after {listed(assembly['follows'])}"] * bool(assembly["follows"])
+        words += [f"part of {assembly['part_of']}"] * bool(assembly["part_of"])
+        others = [
+            f"{each['state']} {each['support']:.0%}" + "".join(f" ({name})" for name in each["templates"][:1])
+            for each in assembly["alternatives"][:2]
+            if each["support"] >= _WORTH_A_WORD
+        ]
+        alternatives = f"; or {', '.join(others)}" if others else ""
+        lines.append(f"Assembly: {', '.join(words)}, support {assembly['support']:.0%}{alternatives}")
+    if ligands := report.get("ligands"):
+        counts = Counter(report["models"][0]["ligands"])
+        sources = {each["name"]: each for each in reversed(ligands["placed"])}
+        placed = [
+            f"{counts[name]} {name} from {each['source']['name']} ({each['confidence']:.0%})"
+            for name, each in reversed(sources.items())
+        ]
+        left_out = f"; the report says why {len(ligands['left_out'])} more are left out" * bool(ligands["left_out"])
+        lines.append(f"Ligands: {', '.join(placed) or 'none'}{left_out}")
+    return lines

@@ -1,0 +1,191 @@
+"""From each chain's candidates to one Problem for the whole complex."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hhmodel.complexes.arrangements import Subunit
+from hhmodel.complexes.findings import describe_assembly, describe_ligands
+from hhmodel.complexes.joining import chain_starts, join_profiles, join_subunits
+from hhmodel.complexes.layout import Layout
+from hhmodel.complexes.plan import Match, Plan, make_plan
+from hhmodel.complexes.sites import Offer
+from hhmodel.complexes.symmetry import distinct_images
+from hhmodel.errors import InputError
+from hhmodel.geometry.touching import IDENTITY, moved, touching
+from hhmodel.options import Options
+from hhmodel.records import Candidates, Hit, Ligand, Origin, Problem, Symmetry, Template
+from hhmodel.templates.selection import predicted_tm, weigh
+
+Choose = Callable[[Candidates, Options], Problem]
+
+MOST_FOR_INTERFACES = 4  # templates that are taken for their assembly, whether or not they are chosen for a chain
+_NEAR_UNIT = 10.0  # Å from a CA of the unit within which a copy of a ligand is in its way
+
+
+def assemble(chains: Sequence[Candidates], options: Options, choose: Choose) -> Problem:
+    """The problem that --assembly, --complex and --ligands ask for. `choose` selects the templates of one chain."""
+    copies = Counter(each.query.sequence for each in chains)
+    sequences = [next(each for each in chains if each.query.sequence == sequence) for sequence in copies]
+    plan = make_plan(sequences, tuple(copies.values()), options)
+    layout = plan.decision.layout
+    singles = [_choose_for(kind, candidates, plan, options, choose) for kind, candidates in enumerate(sequences)]
+    matches = _with_chosen(plan, singles)
+    if not matches:
+        raise InputError(f"{plan.query.name}: there is no hit to build on")
+    templates = _named_apart([each.template for each in matches])
+    weights, expected = _weights(matches, singles, sequences, options)
+    lenders = {id(each.template): template for each, template in zip(matches, templates, strict=True)}
+    ligands = _ligands(plan, [_lender(offer, matches, lenders) for offer in plan.ligands.taken])
+    findings = {"assembly": describe_assembly(plan)} if options.assembly or options.complex else {}
+    if options.ligands:
+        findings["ligands"] = describe_ligands(plan, ligands)
+    chosen = [single for single in singles if single]
+    problem = Problem(
+        query=plan.query,
+        templates=tuple(templates),
+        weights=weights,
+        predicted_tm=expected,
+        ligands=tuple(ligands),
+        skipped=tuple(each for single in chosen for each in single.skipped),
+        profile_hits=join_profiles([each.profile_hits for each in sequences], layout.kinds, plan.query),
+        notes=tuple(
+            dict.fromkeys(n for each, one in zip(sequences, singles, strict=True) for n in (one or each).notes)
+        ),
+        findings={key: value for single in reversed(chosen) for key, value in single.findings.items()} | findings,
+    )
+    return _with_symmetry(problem, plan) if len(layout.operators) > 1 else problem
+
+
+def _key(hit: Hit) -> tuple[int, str]:
+    return hit.number, hit.name
+
+
+def _parts(match: Match, layout: Layout) -> list[Subunit]:
+    return [part for chain, part in match.parts.items() if chain in layout.unit]
+
+
+def _choose_for(kind: int, candidates: Candidates, plan: Plan, options: Options, choose: Choose) -> Problem | None:
+    """One sequence's own templates, in the conformation of its largest ligand's template. A peptide may have none."""
+    if not candidates.hits:
+        return None
+    layout, listed = plan.decision.layout, {_key(hit) for hit in candidates.hits}
+    lent = []
+    for offer in sorted(plan.ligands.taken, key=lambda offer: -len(offer.xyz)):
+        match = next(each for each in plan.matches if each.template is offer.lender.template)
+        part = match.parts[_owner(offer, plan)]
+        if part.kind == kind and _key(hit := part.template.hit) in listed:
+            group = offer.group
+            origin = Origin(hit.number, hit.name, group.label)
+            lent.append(Ligand(group.name, group.atom_names, group.elements, group.xyz, origin, 0, 0))
+    try:
+        return choose(replace(candidates, ligands=(*candidates.ligands, *lent)), options)
+    except InputError:
+        if not any(part.kind == kind for each in plan.matches for part in _parts(each, layout)):
+            raise
+        return None
+
+
+def _owner(offer: Offer, plan: Plan) -> int:
+    """The chain of the unit that touches a ligand most."""
+    chains = plan.query.chain[offer.contacts]
+    return int(np.bincount(chains[chains < len(plan.decision.layout.unit)]).argmax())
+
+
+def _with_chosen(plan: Plan, singles: Sequence[Problem | None]) -> list[Match]:
+    """The matches that hold a chosen template, an interface or a ligand, and every other chosen template on its own.
+
+    They come in the order of the choice.
+    """
+    layout, state = plan.decision.layout, plan.decision.state
+    chosen = [{_key(t.hit): (rank, t) for rank, t in enumerate(each.templates if each else ())} for each in singles]
+    witnesses = [*layout.leaders, *(state.members[:MOST_FOR_INTERFACES] if state else ())]
+    lending = {id(offer.lender.template) for offer in plan.ligands.taken}
+    ranked, served = [], set()
+    for match in plan.matches:
+        known = {c: chosen[part.kind].get(_key(part.template.hit)) for c, part in match.parts.items()}
+        ranks = [each[0] for each in known.values() if each]
+        joins = len(match.parts) > 1 and any(each.relatives.entry is match.entry for each in witnesses)
+        if ranks or joins or id(match.template) in lending:
+            ranked.append((min(ranks, default=len(plan.matches)), match))
+            served |= {(c, _key(part.template.hit)) for c, part in match.parts.items()}
+    for chain in layout.unit:
+        for key, (rank, template) in chosen[layout.kinds[chain]].items():
+            if (chain, key) not in served:
+                parts = {chain: Subunit(layout.kinds[chain], template, 0, IDENTITY)}
+                ranked.append((rank, Match(parts, join_subunits(parts, plan.query), None, None)))
+    return [match for _, match in sorted(ranked, key=lambda each: each[0])]
+
+
+def _named_apart(templates: Sequence[Template]) -> list[Template]:
+    """A hit that serves two chains apart is two templates. A ligand must be able to name its own."""
+    seen: Counter[tuple[int, str]] = Counter()
+    named = []
+    for template in templates:
+        seen[key := _key(template.hit)] += 1
+        hit = template.hit if seen[key] == 1 else replace(template.hit, name=f"{template.hit.name}/{seen[key]}")
+        named.append(replace(template, hit=hit))
+    return named
+
+
+def _weights(
+    matches: Sequence[Match], singles: Sequence[Problem | None], sequences: Sequence[Candidates], options: Options
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each match's tree weight and predicted TM-score: the means of what its chains have among their like."""
+    values = {}
+    for kind, (single, candidates) in enumerate(zip(singles, sequences, strict=True)):
+        parts = [part for each in matches for part in each.parts.values() if part.kind == kind]
+        own = {_key(part.template.hit): part.template for part in reversed(parts)}
+        if single and own.keys() == {_key(template.hit) for template in single.templates}:
+            templates, columns = list(single.templates), (single.weights, single.predicted_tm)
+        elif templates := list(own.values()):
+            query, networks = candidates.query, options.networks
+            columns = weigh(query, templates, networks), predicted_tm(query, templates, networks)[0]
+        values |= {(kind, _key(each.hit)): [column[k] for column in columns] for k, each in enumerate(templates)}
+    rows = [
+        np.mean([values[part.kind, _key(part.template.hit)] for part in each.parts.values()], 0) for each in matches
+    ]
+    return np.array(rows)[:, 0], np.array(rows)[:, 1]
+
+
+def _lender(offer: Offer, matches: Sequence[Match], lenders: dict[int, Template]) -> Hit:
+    return lenders[id(offer.lender.template)].hit
+
+
+def _ligands(plan: Plan, lenders: Sequence[Hit]) -> list[Ligand]:
+    """The unit's ligands, each numbered on from the last residue of the chain that it touches most."""
+    query = plan.query
+    numbers = [int(query.numbers[query.chain == chain].max()) for chain in range(len(query.chain_ids))]
+    ligands = []
+    for offer, hit in zip(plan.ligands.taken, lenders, strict=True):
+        group, chain = offer.group, _owner(offer, plan)
+        numbers[chain] += 1
+        origin = Origin(hit.number, hit.name, group.label)
+        ligands.append(Ligand(group.name, group.atom_names, group.elements, offer.xyz, origin, chain, numbers[chain]))
+    return ligands
+
+
+def _with_symmetry(problem: Problem, plan: Plan) -> Problem:
+    """The problem with its symmetry, and with the copies of its ligands that come near the unit."""
+    layout, query = plan.decision.layout, plan.query
+    starts = chain_starts(query)
+    seat = np.concatenate(layout.traces[: len(layout.unit)])
+    chains = list(zip(layout.source, layout.operator, strict=True))
+    ligands, copies = list(problem.ligands), [(k, 0) for k in range(len(problem.ligands))]
+    for k, (ligand, offer) in enumerate(zip(problem.ligands, plan.ligands.taken, strict=True)):
+        for g in distinct_images(replace(ligand, xyz=offer.placed), layout.operators)[1:]:
+            near = len(touching(plan.trace[: len(seat)], moved(offer.placed, layout.operators[g]), _NEAR_UNIT)[0])
+            if near and (ligand.chain, g) in chains:
+                ligands.append(replace(ligand, chain=chains.index((ligand.chain, g))))
+                copies.append((k, g))
+    symmetry = Symmetry(
+        operators=layout.operators,
+        seat=seat,
+        source=np.arange(len(query.chain)) + (starts[list(layout.source)] - starts)[query.chain],
+        operator=np.array(layout.operator)[query.chain],
+        ligand_source=np.array([k for k, _ in copies], np.int64),
+        ligand_operator=np.array([g for _, g in copies], np.int64),
+    )
+    return replace(problem, ligands=tuple(ligands), symmetry=symmetry)

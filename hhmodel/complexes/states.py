@@ -1,0 +1,158 @@
+"""Which oligomeric state the templates support.
+
+Every arrangement gets a score from how close its hit is and how well the query keeps its interfaces. A softmax over all
+of them, and over two answers that need no template, turns the scores into shares. A state's support is the summed share
+of the arrangements that agree with it.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hhmodel.complexes.arrangements import Arrangement, centres, neighbouring, overlap
+from hhmodel.complexes.conservation import conservation
+from hhmodel.complexes.weights import score
+from hhmodel.formats.rows import codes
+from hhmodel.geometry.touching import moved, touching
+from hhmodel.records import Query
+
+SAME_INTERFACE = 0.25  # overlap of contacts from which two arrangements agree
+MONOMER_UNSEEN, OTHER_UNSEEN = {"unseen_monomer": 1.0}, {"unseen_other": 1.0}
+_BURIED = 7.5  # Å between CB atoms, for a residue to be in the core of an interface
+_APOLAR = np.isin(np.arange(256), codes("ACFILMVWY"))
+
+
+@dataclass(frozen=True)
+class State:
+    """Arrangements that agree on the number of chains and on their interfaces."""
+
+    counts: tuple[int, ...]  # copies of each of the query's sequences
+    members: tuple[Arrangement, ...]  # the likeliest first; a monomer may have none
+    support: float  # probability that it is the query's state
+
+
+def agree(a: Arrangement, b: Arrangement) -> bool:
+    return a.counts == b.counts and overlap(a.signature, b.signature) >= SAME_INTERFACE
+
+
+def find_states(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -> list[State]:
+    """The states, best supported first. For several sequences, only arrangements that join some of them count."""
+    single = len(queries) == 1
+    arrangements = [each for each in arrangements if single or np.count_nonzero(each.counts) > 1]
+    described = [*describe(arrangements, queries), OTHER_UNSEEN, *[MONOMER_UNSEEN] * single]
+    scores = np.array([score("states", features) for features in described])
+    shares = np.exp(scores - scores.max())
+    shares /= shares.sum()
+    own, unseen_monomer = shares[: len(arrangements)], shares[-1] * single
+    agreement = np.eye(len(arrangements), dtype=bool)
+    for a, b in zip(*np.triu_indices(len(arrangements), 1), strict=True):
+        agreement[a, b] = agreement[b, a] = agree(arrangements[a], arrangements[b])
+    states, left = [], np.ones(len(arrangements), bool)
+    while left.any():
+        # Agreement is not transitive. The arrangement's own share settles which of a cluster is its centre.
+        centre = np.argmax(np.where(left, agreement @ (own * left) + 0.5 * own, -1))
+        members = [k for k in np.argsort(-own, kind="stable") if left[k] and agreement[centre, k]]
+        left[members] = False
+        counts = arrangements[centre].counts
+        support = own[members].sum() + unseen_monomer * (counts == (1,))
+        states.append(State(counts, tuple(arrangements[k] for k in members), float(support)))
+    if single and not any(state.counts == (1,) for state in states):
+        states.append(State((1,), (), float(unseen_monomer)))
+    return sorted(states, key=lambda state: -state.support)
+
+
+def describe(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -> list[dict[str, float]]:
+    """The features of each arrangement."""
+    described = [_closeness(each, queries) | _provenance(each) | _interfaces(each, queries) for each in arrangements]
+    rivals = Counter(each.relatives.name for each in arrangements)
+    words = {each.relatives.name: _words(each) for each in arrangements}
+    best = max((features["identity"] for features in described), default=0)
+    for features, each in zip(described, arrangements, strict=True):
+        own = words[each.relatives.name]
+        features["twins"] = math.log(sum(len(own & other) >= 0.5 * len(own) for other in words.values()))
+        features["rivals"] = math.log(rivals[each.relatives.name])
+        features["behind"] = math.sqrt(best - features["identity"])
+    return described
+
+
+def _words(arrangement: Arrangement) -> set[str]:
+    """Entries of one protein share these, and should not vote once each."""
+    sequence = arrangement.subunits[0].template.hit.template_sequence
+    return {sequence[k : k + 5] for k in range(len(sequence))}
+
+
+def _firsts(arrangement: Arrangement) -> list[int]:
+    """The first subunit of each sequence."""
+    return sorted({each.kind: k for k, each in reversed(list(enumerate(arrangement.subunits)))}.values())
+
+
+def _closeness(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str, float]:
+    templates = [arrangement.subunits[k].template for k in _firsts(arrangement)]
+    hits = [template.hit for template in templates]
+    aligned = np.array([np.count_nonzero(template.position >= 0) for template in templates])
+    doubt = max(0 if math.isnan(hit.probability) else 1 - hit.probability for hit in hits)
+    return {
+        "identity": 4 * (min(float(np.mean([hit.identity for hit in hits])), 0.8) - 0.3),
+        "cover": math.log(float(np.mean(aligned / [len(template.position) for template in templates]))),
+        "template_cover": math.log(float(np.mean(aligned / [len(each.chain.sequence) for each in templates]))),
+        "doubt": math.log1p(100 * doubt) / 2,
+        "missing": len(queries) - len(templates),
+    }
+
+
+def _provenance(arrangement: Arrangement) -> dict[str, float]:
+    assembly = arrangement.assembly
+    alone = len(arrangement.subunits) == 1
+    return {
+        "confirmed": assembly.by_author and assembly.by_software,
+        "software_alone": assembly.by_software and not assembly.by_author,
+        # A file of one chain that names no assembly may be a domain, a split entry or a prediction.
+        "silent": alone and not assembly.name and len(assembly.chain_ids) == 1,
+        "other_chains": len(assembly.chain_ids) > len({each.copy for each in arrangement.subunits}),
+        "heteromer": len(arrangement.counts) > 1,
+    }
+
+
+def _interfaces(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str, float]:
+    """Nothing for a monomer."""
+    subunits = arrangement.subunits
+    if len(subunits) == 1:
+        return {}
+    points = [moved(centres(each.template.chain), each.operator) for each in subunits]
+    firsts, weights, columns = _firsts(arrangement), [], []
+    pairs = neighbouring(points, _BURIED)
+    for k in firsts:
+        others = [a + b - k for a, b in pairs if k in (a, b) and subunits[a].copy != subunits[b].copy]
+        buried = np.concatenate([np.zeros(0, int), *(touching(points[k], points[b], _BURIED)[0] for b in others)])
+        weights.append(np.sqrt(np.bincount(buried, minlength=len(points[k]))))
+        kept = conservation(subunits[k].template, queries[subunits[k].kind].sequence)
+        apolar = _APOLAR[kept.letter].astype(float)
+        lost = (apolar - _APOLAR[codes(subunits[k].template.chain.sequence)]) * (kept.partner >= 0)
+        excess = kept.similarity - kept.similarity[kept.partner >= 0].mean() * (kept.partner >= 0)
+        columns.append(np.c_[kept.reliability, excess, kept.same, apolar, lost])
+    weight = np.concatenate(weights)
+    reliability, excess, same, apolar, lost = weight @ np.concatenate(columns) / (weight.sum() + 3)
+    return {
+        "oligomer": 1.0,
+        "larger": max(arrangement.counts) > 2,
+        "hetero_copies": len(arrangement.counts) > 1 and max(arrangement.counts) > 1,
+        "size": math.log((weight.sum() / len(firsts) + 3) / 50),
+        "weakest": math.log(_weakest_link(arrangement) / 150),
+        "interface_reliability": 2 * (reliability - 0.75),
+        "interface_excess": 4 * excess,
+        "interface_identity": 4 * (same - 0.3),
+        "interface_apolar": 6 * (apolar - 0.35),
+        "interface_apolar_gain": 8 * lost,
+    }
+
+
+def _weakest_link(arrangement: Arrangement) -> int:
+    """Contacts in the smallest interface that is needed to hold all the chains together."""
+    piece = list(range(len(arrangement.subunits)))
+    for (a, b), keys in sorted(arrangement.interfaces.items(), key=lambda item: -len(item[1])):
+        if piece[a] != piece[b]:
+            piece, weakest = [piece[a] if each == piece[b] else each for each in piece], len(keys)
+    return weakest

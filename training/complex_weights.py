@@ -1,0 +1,138 @@
+"""Fit the weights that choose oligomeric states and ligands.
+
+python -m hhmodel.training.complex_weights STRUCTURES SEARCHES...
+"""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, logsumexp
+
+from hhmodel.complexes import compounds
+from hhmodel.complexes.joining import join_queries
+from hhmodel.complexes.layout import make_layout
+from hhmodel.complexes.plan import find_matches, layout_trace, ligand_offers
+from hhmodel.complexes.sites import Offer, describe_offers
+from hhmodel.complexes.states import MONOMER_UNSEEN, OTHER_UNSEEN, agree, describe
+from hhmodel.complexes.weights import TABLE
+from hhmodel.geometry.touching import moved
+from hhmodel.training.complexes import Case, cases_from_searches
+
+CLOSEST = 0.9  # identity of hits that are left in: another crystal of the query itself would teach only to copy
+PENALTY = 1.0  # on the squared weights, as a normal prior of σ = 1 would be
+_RIGHT_PLACE = 2.0  # Å between the centres of a placed ligand and the query's own
+
+Features = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Question:
+    """One query's answers to choose from, and which of them are right."""
+
+    name: str
+    answers: list[Features]
+    right: np.ndarray  # (answers,) bool
+
+
+def state_question(case: Case) -> Question:
+    """The arrangements, then the answers that need no template."""
+    single = len(case.sequences) == 1
+    arrangements = [each for each in case.arrangements if single or np.count_nonzero(each.counts) > 1]
+    right, monomer = [agree(each, case.native) for each in arrangements], case.native.counts == (1,)
+    answers = [
+        *describe(arrangements, [each.query for each in case.sequences]),
+        OTHER_UNSEEN,
+        *[MONOMER_UNSEEN] * single,
+    ]
+    return Question(case.name, answers, np.array([*right, not (any(right) or monomer), *[monomer] * single]))
+
+
+def placed_offers(case: Case) -> tuple[list[Offer], list[Offer], np.ndarray]:
+    """The relatives' offers and the query's own groups, both on the query's own assembly; and its operators."""
+    queries = [each.query for each in case.sequences]
+    layout = make_layout(case.native, (), [len(query.sequence) for query in queries], True)
+    query = join_queries(queries, layout.kinds)
+    matches = find_matches(layout, query, case.relatives, case.arrangements)
+    own = find_matches(layout, query, [case.native.relatives], [case.native])
+    trace = layout_trace(layout, matches)
+    offers, truth = (ligand_offers(layout, query, each, trace, describe_offers) for each in (matches, own))
+    return offers, truth, layout.operators
+
+
+def ligand_question(case: Case, offers: Sequence[Offer], truth: Sequence[Offer], operators: np.ndarray) -> Question:
+    """The offers of natural ligands. One is right if the query has such a compound there."""
+    offers = [offer for offer in offers if offer.role in compounds.NATURAL and (offer.held or offer.role == "metal")]
+    right = [any(is_same(offer, own, operators) for own in truth) for offer in offers]
+    return Question(case.name, [offer.features for offer in offers], np.array(right, bool))
+
+
+def is_same(offer: Offer, own: Offer, operators: np.ndarray) -> bool:
+    if compounds.family(offer.group.name) != compounds.family(own.group.name):
+        return False
+    shared = set(offer.group.atom_names) & set(own.group.atom_names)
+    ours, theirs = (
+        each.placed[[name in shared or len(shared) < len(each.placed) / 2 for name in each.group.atom_names]].mean(0)
+        for each in (offer, own)
+    )
+    return any(np.linalg.norm(moved(ours, operator) - theirs) < _RIGHT_PLACE for operator in operators)
+
+
+def fit_states(questions: Sequence[Question]) -> Features:
+    """Weights that give the right answers of each question the greatest summed share."""
+
+    def loss(scores: np.ndarray, right: np.ndarray) -> tuple[float, np.ndarray]:
+        everything, good = logsumexp(scores), logsumexp(scores[right])
+        return everything - good, np.exp(scores - everything) - np.exp(np.where(right, scores - good, -np.inf))
+
+    return _fit(questions, loss)
+
+
+def fit_ligands(questions: Sequence[Question]) -> Features:
+    """Logistic regression. A query's offers are far from independent, so together they count as their number's root."""
+
+    def loss(scores: np.ndarray, right: np.ndarray) -> tuple[float, np.ndarray]:
+        share = len(scores) ** -0.5
+        return share * np.logaddexp(0, np.where(right, -scores, scores)).sum(), share * (expit(scores) - right)
+
+    return _fit([each for each in questions if each.answers], loss)
+
+
+def _fit(questions: Sequence[Question], loss: Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]) -> Features:
+    names = list(dict.fromkeys(name for each in questions for answer in each.answers for name in answer))
+    tables = [
+        np.array([[answer.get(name, 0) for name in names] for answer in each.answers], float) for each in questions
+    ]
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        total, gradient = PENALTY * weights @ weights / 2, PENALTY * weights
+        for table, question in zip(tables, questions, strict=True):
+            value, slope = loss(table @ weights, question.right)
+            total, gradient = total + value, gradient + slope @ table
+        return total, gradient
+
+    found = minimize(objective, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
+    return dict(zip(names, found.round(3).tolist(), strict=True))
+
+
+def fit_weights(cases: Iterable[Case]) -> dict[str, Features]:
+    states, ligands = [], []
+    for case in cases:
+        if case.whole:
+            states.append(state_question(case))
+        if (
+            case.native.assembly.by_author or case.native.assembly.by_software
+        ):  # a stripped file may have lost its ligands too
+            ligands.append(ligand_question(case, *placed_offers(case)))
+    return {"states": fit_states(states), "ligands": fit_ligands(ligands)}
+
+
+if __name__ == "__main__":
+    structures, *searches = map(Path, sys.argv[1:])
+    TABLE.write_text(
+        json.dumps(fit_weights(cases_from_searches(searches, structures, closest=CLOSEST)), indent=1) + "\n"
+    )
