@@ -1,7 +1,7 @@
 """Local alignments with affine gaps as a conditional random field: their sum, their posteriors and the best path.
 
-An alignment's weight is the product of its pairs' odds and of its gaps' weights. Each residue of either sequence has four
-gap weights, at most 1: to open and to extend a run of unpaired query residues, then the same for the template's. A step
+An alignment weighs the product of its pairs' odds and its gaps' weights. Each residue of either sequence has four gap
+weights, at most 1: to open and to extend a run of unpaired query residues, then the same for the template's. A step
 weighs the product of those of its row and its column. Where both kinds of run meet, the query's comes first.
 
 The sums are kept as plain numbers, which is many times faster than logarithms, and rows are scaled down as they grow.
