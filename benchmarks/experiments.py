@@ -6,7 +6,6 @@ steps       Meier and Söding's six steps, and the joint network
 posteriors  searches as the HHpred website gives them: no Confidence lines, and Sum_probs=0.0
 unrelated   two good templates, alone and with two unrelated ones forced in, under each restraint rule
 alignment   the first hit as a PIR alignment, against --select first on the search
-confidence  predicted against true CA lDDT, pooled over residues
 """
 
 import re
@@ -18,10 +17,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
-import gemmi
 import numpy as np
 from dev_set import SETS, DevSet, load, make_parser, print_table, read_table
-from scipy.spatial.distance import cdist
 
 from hhmodel.formats.pir import pir_text
 from hhmodel.inputs import read_candidates
@@ -138,37 +135,7 @@ def alignment(lab: Lab) -> list[tuple]:
     return [("--select first", "first hit as PIR", "change"), (searched, aligned, f"{aligned - searched:+.4f}")]
 
 
-def ca_atoms(path: Path) -> dict[int, list[float]]:
-    """x, y, z and B by residue number."""
-    residues = gemmi.read_structure(str(path))[0][0]
-    return {each.seqid.num: [*ca.pos.tolist(), ca.b_iso] for each in residues if (ca := each.find_atom("CA", "*"))}
-
-
-def ca_lddt(model: np.ndarray, native: np.ndarray) -> np.ndarray:
-    """0-100 for each residue: its distances under 15 Å that are kept within 0.5, 1, 2 and 4 Å."""
-    true = cdist(native, native)
-    near = (true < 15) & ~np.eye(len(true), dtype=bool)
-    kept = (abs(cdist(model, model) - true)[..., None] < [0.5, 1, 2, 4]).mean(axis=2)
-    return 100 * (kept * near).sum(axis=1) / near.sum(axis=1)
-
-
-def confidence(lab: Lab) -> list[tuple]:
-    predicted, true = [], []
-    for path in sorted(lab.models(lab.dev.searches).glob("*.pdb")):
-        model, native = ca_atoms(path), ca_atoms(lab.dev.native(path.stem))
-        ours, theirs = (np.array([atoms[number] for number in native]) for atoms in (model, native))
-        predicted.append(ours[:, 3])
-        true.append(ca_lddt(ours[:, :3], theirs[:, :3]))
-    rows = []
-    for label, pool in (("residues", np.concatenate), ("models", lambda parts: np.array([*map(np.mean, parts)]))):
-        x, y = pool(predicted), pool(true)
-        rows.append(
-            (f"{len(x)} {label}", np.corrcoef(x, y)[0, 1], f"{np.mean(x - y):+.1f}", f"{np.mean(abs(x - y)):.1f}")
-        )
-    return [("over", "Pearson", "mean bias", "mean error"), *rows]
-
-
-EXPERIMENTS = {experiment.__name__: experiment for experiment in (steps, posteriors, unrelated, alignment, confidence)}
+EXPERIMENTS = {experiment.__name__: experiment for experiment in (steps, posteriors, unrelated, alignment)}
 
 
 def main() -> None:

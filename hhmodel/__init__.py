@@ -4,7 +4,7 @@ result = hhmodel.build("query.hhr", templates="structures", output="model.pdb")
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if not (Path(__file__).parent / "restraints").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
-from hhmodel.errors import HHModelError
+from hhmodel.errors import HHModelError, InputError
 
 if TYPE_CHECKING:
     from hhmodel.batch import Outcome
@@ -26,18 +26,25 @@ if TYPE_CHECKING:
 
 
 def build(
-    input: str | os.PathLike, templates: Any = None, output: str | os.PathLike | None = None, **options: Any
+    input: str | os.PathLike | Sequence[str | os.PathLike],
+    templates: Any = None,
+    output: str | os.PathLike | None = None,
+    **options: Any,
 ) -> "Result":
-    """Model one .hhr, alignment or, with `db`, sequence. Raises HHModelError if the input is at fault.
+    """Model one .hhr, alignment or sequence; with `complex=True`, several as the chains of one model.
 
-    `templates` is a folder of coordinate files, or several. `output` is model.pdb, model.cif or a folder; without it
-    nothing is written. The other options are those of `hhmodel build`: see `hhmodel.options.Options`.
+    Raises HHModelError if the input is at fault. `templates` is a folder or a coordinate file, or several. `output`
+    is model.pdb, model.cif or a folder; without it nothing is written.
+    The other options are those of `hhmodel build`: see `hhmodel.options.Options`.
     """
     from hhmodel.options import make_options
     from hhmodel.output.places import destination
     from hhmodel.pipeline import run, run_and_save
 
-    source, chosen = Path(input).expanduser(), make_options(templates=templates, **options)
+    paths = [input] if isinstance(input, str | os.PathLike) else list(input)
+    if not paths or (paths[1:] and not options.get("complex")):
+        raise InputError("give one input; several are for complex=True, or for build_many")
+    source, chosen = Path(paths[0]).expanduser(), make_options(templates=templates, **{"partners": paths[1:]} | options)
     if output is None:
         return run(source, chosen)
     return run_and_save(source, chosen, destination(source, Path(output).expanduser()))

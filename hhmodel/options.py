@@ -1,6 +1,8 @@
 """The choices that every front end (command, Python, AutoModel, server) passes to the pipeline."""
 
 import os
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from numbers import Integral
 from pathlib import Path
@@ -13,6 +15,7 @@ Selection = Literal["first", "best", "simple", "greedy"]
 RestraintRule = Literal["gaussian", "mixture", "joint"]
 ModelFormat = Literal["pdb", "cif"]
 
+PATH_OPTIONS = ("templates", "template_files", "query", "networks", "db", "sequence_db", "partners")
 MAX_MODELS = 1000
 MAX_SEED = 2**31 - 1 - MAX_MODELS  # model n takes seed + n
 
@@ -22,6 +25,7 @@ class Options:
     """Defaults are the most accurate choices."""
 
     templates: tuple[Path, ...] = ()  # folders of coordinate files; with none, they come from the wwPDB
+    template_files: tuple[tuple[Path, str | None], ...] = ()  # structures that were named, each with a chain or None
     query: Path | None = None  # the full sequence
     target: str | None = None  # which entry of an alignment, or which result of an .hhr, to model
     backend: Backend = "native"
@@ -34,6 +38,10 @@ class Options:
     networks: Path | None = None  # a folder written by `hhmodel train`
     db: Path | None = None  # prefix of an HH-suite database of templates; the input is then searched against it
     sequence_db: Path | None = None  # prefix of a database such as UniRef30, for HHblits to make a profile first
+    realign: bool = False  # improve the input's alignments with the built-in aligner
+    range: tuple[str, ...] = ()  # model only these residues, as in 500-796 or B:1-120
+    trim: bool = False  # leave out ends that no template covers
+    like: str | None = None  # the hit, by name or number, whose conformation is to be built
     assembly: str | None = None  # auto, A4, A2B2 or 1abc:1; None: the chains as given
     ligands: tuple[str, ...] = ()  # ("auto",) or compounds' names
     complex: bool = False  # the input's records, or it and its partners, are the chains of one model
@@ -47,6 +55,8 @@ class Options:
             _check_choice("select", self.select, get_args(Selection))
         _check_range("models", self.models, 1, MAX_MODELS)
         _check_range("seed", self.seed, 0, MAX_SEED)
+        if self.complex and self.range:
+            raise InputError("--range numbers one sequence, and --complex has several; cut them before the search")
         if self.sequence_db and not self.db:
             raise InputError("--sequence-db only makes the profile: also give --db, the database of templates")
 
@@ -64,17 +74,22 @@ def make_options(**values: Any) -> Options:
         given[name] = _absolute(given[name])
     for name in {"backend", "select", "restraints"} & set(given):
         given[name] = str(given[name]).strip().lower()
+    for name in {"like", "assembly"} & set(given):
+        given[name] = str(given[name]).strip()
     for name in {"models", "seed"} & set(given):
         given[name] = int(given[name]) if isinstance(given[name], Integral) else given[name]
-    given["templates"] = tuple(_absolute(folder) for folder in _several(given.get("templates", ())))
+    named = [_absolute(each) for each in _several(given.get("templates", ()))]
+    given["templates"] = tuple(path for path in named if os.path.isdir(path))
+    files = (_file_and_chain(path) for path in named if not os.path.isdir(path))
+    given["template_files"] = tuple(dict.fromkeys([*given.get("template_files", ()), *files]))
+    given["range"] = tuple(_words(given.get("range", ())))
     given["partners"] = tuple(_absolute(path) for path in _several(given.get("partners", ())))
     given["ligands"] = tuple(_words(given.get("ligands", ())))
     given["exclude"] = tuple(_words(given.get("exclude", ())))
     given["hits"] = tuple(dict.fromkeys(n for word in _words(given.get("hits", ())) for n in _hit_numbers(word)))
     options = Options(**given)
-    for folder in (*options.templates, options.networks):
-        if folder and not folder.is_dir():
-            raise InputError(f"{folder}: no such folder")
+    if options.networks and not options.networks.is_dir():
+        raise InputError(f"{options.networks}: no such folder")
     return options
 
 
@@ -90,15 +105,24 @@ def _absolute(path: str | os.PathLike) -> Path:
     return Path(path).expanduser().absolute()
 
 
+def _file_and_chain(path: Path) -> tuple[Path, str | None]:
+    if os.path.isfile(path):
+        return path, None
+    file, _, chain = str(path).rpartition(":")
+    if not (chain and os.path.isfile(file)):
+        raise InputError(f"{path}: no such folder or file")
+    return Path(file), chain
+
+
 def _several(value: Any) -> list:
     return [value] if isinstance(value, str | os.PathLike | Integral) else list(value)
 
 
 def _words(value: Any) -> list[str]:
-    return [word for item in _several(value) for word in str(item).replace(",", " ").split()]
+    return [word for item in _several(value) for word in re.split(r"[\s,;]+", str(item)) if word]
 
 
-def _hit_numbers(word: str) -> range:
+def _hit_numbers(word: str) -> Iterable[int]:
     first, dash, last = word.partition("-")
     last = last if dash else first
     if not all(end.isdecimal() and len(end) <= 5 for end in (first, last)) or not 0 < int(first) <= int(last):

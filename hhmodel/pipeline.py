@@ -1,5 +1,6 @@
 """The one way from an input to ranked models. Every front end calls it, and each stage can be called alone."""
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +13,8 @@ import numpy as np
 from hhmodel.assessment.ranking import rank as rank
 from hhmodel.assessment.report import make_report
 from hhmodel.backends import backend
+from hhmodel.backends.parting import set_apart
+from hhmodel.complexes.offer import offer
 from hhmodel.files import write_atomically
 from hhmodel.formats.text import read_text
 from hhmodel.guide import Guide, make_guide, precedence
@@ -23,9 +26,9 @@ from hhmodel.output.fingerprint import fingerprint, input_files
 from hhmodel.output.places import Destination, check_free, save
 from hhmodel.output.result import Result
 from hhmodel.output.seal import sealed_search
-from hhmodel.records import Candidates, Model, Problem
+from hhmodel.records import Candidates, Model, Problem, in_words
 from hhmodel.restraints.runtime import thread_count
-from hhmodel.templates import selection
+from hhmodel.templates import cutting, selection
 
 
 class Stages:
@@ -41,13 +44,13 @@ class Stages:
             self.listener(name)
         start = time.perf_counter()
         yield
-        self.seconds[name] = time.perf_counter() - start
+        self.seconds[name] = self.seconds.get(name, 0) + time.perf_counter() - start
 
 
 def run(path: Path, options: Options, search_file: Path | None = None) -> Result:
     """Search if need be, then read, choose templates, build and rank. See `read` for `search_file`."""
     stages = Stages()
-    candidates, hhr = read(path, options, search_file, stages)
+    candidates, hhr = read_request(path, options, search_file, stages)
     return replace(model_candidates(candidates, options, path.name, stages), search=hhr)
 
 
@@ -76,12 +79,54 @@ def read(path: Path, options: Options, search_file: Path | None, stages: Stages)
             return read_candidates(search_file or hhr, replace(options, query=options.query or query)), text
 
 
-def model_candidates(candidates: Candidates, options: Options, name: str, stages: Stages | None = None) -> Result:
-    """All that follows reading. `name` stands for the input in the report."""
-    stages = stages or Stages()
+def read_request(
+    path: Path, options: Options, search_file: Path | None, stages: Stages
+) -> tuple[list[Candidates], str | None]:
+    """As `read`, with candidates for each chain of a complex. Their searches are joined in one .hhr."""
+    if not options.complex:
+        candidates, hhr = read(path, options, search_file, stages)
+        return [candidates], hhr
+    from hhmodel.complexes.reading import read_chains
+
+    searches = []
+
+    def read_one(file: Path, options: Options) -> Candidates:
+        candidates, hhr = read(file, options, None, stages)
+        searches.append(hhr or "")
+        return candidates
+
+    chains = read_chains([path, *options.partners], options, read_one)
+    if (hhr := "".join(searches) or None) and search_file:
+        write_atomically(search_file, sealed_search(hhr))
+    return chains, hhr
+
+
+def model_candidates(
+    candidates: Candidates | Sequence[Candidates], options: Options, name: str, stages: Stages | None = None
+) -> Result:
+    """All that follows reading, for one input or the chains of a complex. `name` stands for the input in the report."""
+    stages, chains = stages or Stages(), [candidates] if isinstance(candidates, Candidates) else candidates
     with stages("selecting"):
-        problem = choose(candidates, options)
+        chains = [narrow(each, options) if each.hits else each for each in chains]
+        if options.complex or options.assembly or options.ligands:
+            from hhmodel.complexes.problem import assemble
+
+            problem = assemble(chains, options, choose)
+        else:
+            problem = choose(chains[0], options)
+            searched = not math.isnan(problem.templates[0].hit.probability)
+            problem = replace(problem, findings={**problem.findings, "offer": offer(problem) if searched else None})
     return model_problem(problem, options, name, stages)
+
+
+def narrow(candidates: Candidates, options: Options) -> Candidates:
+    """The part of the query that options.range and options.trim leave, numbered as in the whole."""
+    if options.range:
+        candidates = cutting.cut(candidates, cutting.in_ranges(candidates.query, options.range))
+    if options.trim and not (keep := cutting.without_bare_ends(choose(candidates, options))).all():
+        note = f"--trim leaves out {in_words(candidates.query.stretches(~keep))}."
+        candidates = cutting.cut(replace(candidates, notes=(*candidates.notes, note)), keep)
+    return candidates
 
 
 def choose(candidates: Candidates, options: Options) -> Problem:
@@ -103,12 +148,17 @@ def model_problem(
         problem, guide = _make_way(problem, guide, options)
     with stages("building"):
         models = rank(build_models(problem, guide, options), guide)
+        if problem.symmetry:
+            from hhmodel.complexes.symmetry import whole
+
+            models = tuple(whole(model, problem) for model in models)
     return result_of(models, problem, options, name, stages.seconds)
 
 
 def build_models(problem: Problem, guide: Guide, options: Options) -> list[Model]:
     """A model for each of options.models seeds, from options.seed on. They have no confidence until they are ranked."""
-    return backend(options.backend)(problem, guide, range(options.seed, options.seed + options.models))
+    models = backend(options.backend)(problem, guide, range(options.seed, options.seed + options.models))
+    return [set_apart(model, problem) for model in models]
 
 
 def result_of(

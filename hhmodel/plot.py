@@ -57,6 +57,8 @@ def draw(result: "Result") -> "Figure":
         axes = figure.subplot_mosaic(rows, height_ratios=heights, width_ratios=[7, 1])  # type: ignore[arg-type]
         figure.suptitle(f"{_label(problem.query.name)}: {result.options.backend} backend")
         _templates(axes, problem)
+        if result.model.assessment:
+            _followed(axes["templates"], problem.query, result.model.assessment.follows)
         _track(axes["confidence"], problem.query, result.model.confidence, "Predicted lDDT", _BLUE)
         axes["confidence"].set_ylim(0, 100)
         if sampling:
@@ -100,6 +102,18 @@ def _templates(axes: dict[Any, "Axes"], problem: Problem) -> None:
     axes["key"].set_axis_off()
     key = axes["key"].inset_axes((0, 0.8, 1, 0.1))
     key.figure.colorbar(image, cax=key, orientation="horizontal", label="Alignment\nreliability")
+
+
+def _followed(axes: "Axes", query: Query, follows: np.ndarray) -> None:
+    """A line in the row of the template that each stretch of the model follows."""
+    from matplotlib.patheffects import withStroke
+
+    first, last = np.array(query.runs(follows + 1), int).reshape(-1, 2).T
+    edge = [withStroke(linewidth=4.5, foreground="white")]
+    axes.hlines(
+        follows[first], first - 0.5, last + 0.5, _ORANGE, linewidth=3, path_effects=edge, label="the model follows"
+    )
+    axes.legend(frameon=False, loc="lower right", bbox_to_anchor=(1, 1), borderpad=0, borderaxespad=0.2)
 
 
 def _track(axes: "Axes", query: Query, values: Any, label: str, colour: str) -> None:

@@ -1,7 +1,8 @@
 """What flows from input to output. L is the query's length; positions count from 0; absent atoms are NaN."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -40,6 +41,26 @@ class Query:
         """What the model's file calls the residue at this position."""
         insertion = self.insertions[position].strip() if self.insertions else ""
         return Label(self.chain_ids[self.chain[position]], int(self.numbers[position]), insertion)
+
+    def runs(self, values: np.ndarray) -> list[tuple[int, int]]:
+        """First and last position of each run of one value, other than 0 or False, within one chain."""
+        edges = np.flatnonzero(
+            np.r_[True, (values[1:] != values[:-1]) | (np.diff(self.chain[: len(values)]) != 0), True]
+        )
+        return [(first, end - 1) for first, end in pairwise(edges.tolist()) if values[first]]
+
+    def stretch(self, first: int, last: int) -> dict[str, Any]:
+        """Two positions as a report gives them."""
+        return {"chain": self.label(first).chain, "first": int(self.numbers[first]), "last": int(self.numbers[last])}
+
+    def stretches(self, mask: np.ndarray) -> list[dict[str, Any]]:
+        return [self.stretch(*run) for run in self.runs(mask)]
+
+
+def in_words(stretches: Sequence[Mapping[str, Any]], most: int = 8) -> str:
+    """A report's stretches as "A 1-5, A 40, B 3-9"."""
+    words = [f"{s['chain']} {s['first']}".strip() + f"-{s['last']}" * (s["last"] != s["first"]) for s in stretches]
+    return ", ".join(words[:most]) + f" and {len(words) - most} more" * (len(words) > most)
 
 
 @dataclass(frozen=True)
@@ -141,6 +162,7 @@ class Candidates:
     notes: tuple[str, ...] = ()  # what the user should be told about the input
     profile_hits: tuple[Hit, ...] = ()  # every hit of the search, left-out ones too: their sequences make a profile
     skipped: tuple[Skipped, ...] = ()  # hits that the input lists, but that could not be read
+    required: tuple[Hit, ...] = ()  # of the hits, those from files that the user named: they are always used
 
 
 @dataclass(frozen=True)
@@ -218,6 +240,68 @@ class Sampling:
 
 
 @dataclass(frozen=True)
+class Interface:
+    """Two rigid groups that touch."""
+
+    groups: tuple[int, int]
+    confidence: float  # predicted lDDT of the CA distances between them, 0-100
+    contacts: int  # pairs of CA atoms within 15 Å in the model
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A model's G rigid groups, which are its domains and chains, and what the templates say of how they lie."""
+
+    group: np.ndarray  # (L,) int64 of each residue; -1 where no template covers it
+    frame: np.ndarray  # (G,) int64: groups with one number are placed relative to each other. 0 has most residues.
+    interfaces: tuple[Interface, ...]
+
+
+class Atom(NamedTuple):
+    residue: int  # its position; or L + n for the problem's ligand n
+    label: Label
+    compound: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.label} {self.compound} {self.name}"
+
+
+class Clash(NamedTuple):
+    atoms: tuple[Atom, ...]  # two
+    distance: float  # Å
+    overlap: float  # Å
+
+    @property
+    def is_severe(self) -> bool:
+        """Whether it is a flaw. Well-refined crystal structures have none such; the wwPDB lists those under 2.2 Å."""
+        return self.overlap > 0.9 or self.distance < 2.2
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What is out of the ordinary in a model; in a symmetric one, in its unit and between that and its copies."""
+
+    clashes: tuple[Clash, ...]  # the worst first
+    rama_outliers: np.ndarray  # positions
+    cis_peptides: np.ndarray  # positions of the residues after them
+    twisted_peptides: np.ndarray
+    missed_bounds: tuple[tuple[Atom, ...], ...]  # each of the user's restraints that it is far from
+    missed_distances: np.ndarray  # (n, 2) residues whose CA distance the templates are sure of, and the model misses
+    flawed: np.ndarray  # (L,) bool: at a break, or in an overlap that no real structure has
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What is known of a model's quality, besides each residue's confidence."""
+
+    predicted_tm: float  # its TM-score to the true structure
+    placement: Placement
+    validation: Validation
+    follows: np.ndarray  # (L,) int64 the template that each residue follows; -1 for none
+
+
+@dataclass(frozen=True)
 class Model:
     """Coordinates for every heavy atom of the query. Writers add OXT."""
 
@@ -227,6 +311,7 @@ class Model:
     ligands: tuple[Ligand, ...] = ()
     disulfides: tuple[tuple[int, int], ...] = ()  # query positions
     confidence: np.ndarray | None = None  # (L,) predicted CA lDDT, 0-100
+    assessment: Assessment | None = None  # set with the confidence, when the model is ranked
     seed: int = 0
     flaws: tuple[str, ...] = ()  # what the builder could not mend
     sampling: Sampling | None = None  # from the MTMG backend

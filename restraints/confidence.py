@@ -1,6 +1,7 @@
-"""Predicted CA lDDT of any model, from how likely the network finds each of its distances to be right."""
+"""How likely the joint network finds each of a model's CA distances to be right, in lDDT's terms."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,6 @@ from hhmodel.restraints.joint import Prediction
 
 RADIUS = 15.0  # Å: lDDT scores the pairs that are this close in the true structure
 THRESHOLDS = (0.5, 1.0, 2.0, 4.0)  # Å
-_UNFORESEEN = 1.0  # true neighbours of a residue that no template suggests, and that the model so gets wrong
 
 
 @inner
@@ -19,35 +19,44 @@ def _below(x: float, w: float, mu: float, sigma: float, mu_bg: float, sigma_bg: 
     return w / (1 + math.exp(1.7 * (mu - x) / sigma)) + (1 - w) / (1 + math.exp(1.7 * (mu_bg - x) / sigma_bg))
 
 
+class Expectation(NamedTuple):
+    """What the network expects lDDT to make of each of its P pairs of CA atoms."""
+
+    pairs: np.ndarray  # (P, 2) residues
+    scored: np.ndarray  # (P,) probability that the two are near enough to be scored
+    right: np.ndarray  # (P,) that they are, and that their distance counts as right
+
+    def sums(self, length: int, chosen: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """(L,) how many of each residue's chosen pairs will be scored, and how many will count as right."""
+        ends = self.pairs[chosen].ravel()
+        scored, right = (np.bincount(ends, each[chosen].repeat(2), length) for each in (self.scored, self.right))
+        return scored, right
+
+
 @kernel
-def _expected_counts(pairs: np.ndarray, d: np.ndarray, mixtures: np.ndarray, length: int) -> np.ndarray:
-    """(2, L) how many of each residue's pairs will be scored, and how many of those will count as right."""
-    counts = np.zeros((2, length))
-    for p in range(len(pairs)):
+def _expectations(d: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
+    found = np.zeros((2, len(d)))
+    for p in range(len(d)):
         mixture = mixtures[0, p], mixtures[1, p], mixtures[2, p], mixtures[3, p], mixtures[4, p]
-        scored, right = _below(math.log(RADIUS), *mixture), 0.0
+        found[0, p] = _below(math.log(RADIUS), *mixture)
         for threshold in THRESHOLDS:
             low, high = max(d[p] - threshold, 0.1), min(d[p] + threshold, RADIUS)
             if low < high:
-                right += (_below(math.log(high), *mixture) - _below(math.log(low), *mixture)) / len(THRESHOLDS)
-        for residue in (pairs[p, 0], pairs[p, 1]):
-            counts[0, residue] += scored
-            counts[1, residue] += right
-    return counts
+                found[1, p] += (_below(math.log(high), *mixture) - _below(math.log(low), *mixture)) / len(THRESHOLDS)
+    return found
 
 
-def expected_lddt(prediction: Prediction, ca: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """(L,) expected CA lDDT, 0-1, of a trace, or else of the predicted distances; and the expected number of pairs."""
+def expectation(prediction: Prediction, ca: np.ndarray | None = None) -> Expectation:
+    """For the distances of a trace (L, 3), or else for the predicted ones."""
     m = prediction.mixtures
     rows = np.flatnonzero((m.atoms[:, 0] % SLOTS == CA) & (m.atoms[:, 1] % SLOTS == CA))
     pairs = m.atoms[rows] // SLOTS
     mixtures = np.array([column[rows] for column in (m.w, m.mu, m.sigma, m.mu_bg, m.sigma_bg)], float)
     d = np.exp(mixtures[1]) if ca is None else np.linalg.norm(ca[pairs[:, 0]] - ca[pairs[:, 1]], axis=1).astype(float)
-    scored, right = _expected_counts(pairs, d, mixtures, len(prediction.cis))
+    return Expectation(pairs, *_expectations(d, mixtures))
+
+
+def expected_lddt(prediction: Prediction, ca: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """(L,) expected CA lDDT, 0-1, over the pairs that the network knows of; and the expected number of those."""
+    scored, right = expectation(prediction, ca).sums(len(prediction.cis))
     return (right + 2) / (scored + 2), scored + 2  # the two neighbours in the chain are always right
-
-
-def confidence(prediction: Prediction, ca: np.ndarray) -> np.ndarray:
-    """(L,) predicted CA lDDT, 0-100."""
-    lddt, scored = expected_lddt(prediction, ca)
-    return 100 * lddt * scored / (scored + _UNFORESEEN)

@@ -22,12 +22,14 @@ class Evidence:
 
     types: np.ndarray  # (L,) int64
     chain: np.ndarray  # (L,) int64
+    source: np.ndarray  # (L,) int64 the residue that each is a symmetric copy of; itself for the first n, the unit
     places: tuple[tuple[int, slice], ...]  # (T,) each template's row, and its part of that row
     owner: np.ndarray  # (K, L) int64 the template whose part that is
     xyz: np.ndarray  # (K, L, 14, 3) float32 Å: the template's equivalent of each *query* atom, NaN if it has none
     position: np.ndarray  # (K, L) int64 place in the template's chain, -1 where xyz has no CA
     aligned: np.ndarray  # (K, L) bool: the alignment pairs them. Elsewhere xyz may continue its ends, as a guess
     reliability: np.ndarray  # (K, L) float32 probability of a right alignment; 0 where not aligned
+    plddt: np.ndarray  # (K, L) float32 0-100 of a predicted template; NaN for an experimental one, or none
     similarity: np.ndarray  # (T,) bits per aligned pair
     probability: np.ndarray  # (T,) that the template is a homologue; 1 if the user gave it
     weights: np.ndarray  # (T,) tree weights
@@ -36,6 +38,11 @@ class Evidence:
     chi: np.ndarray  # (K, L, 4) float32 radians, NaN if unknown or without equivalent in the query's residue
     query_features: np.ndarray  # (L, Q) float32
     template_features: np.ndarray  # (K, L, F) float32
+
+    @property
+    def unit(self) -> int:
+        """How many residues are no copy of another."""
+        return int(self.source.max()) + 1
 
     def together(self, i: np.ndarray, j: np.ndarray) -> np.ndarray | bool:
         """(K, P) whether a row has both residues of a pair from one template."""

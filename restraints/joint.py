@@ -12,7 +12,8 @@ from hhmodel.restraints.joint_pairs import Sketch
 from hhmodel.restraints.runtime import run_network, thread_count
 from hhmodel.restraints.terms import Mixtures
 
-_BLOCK = 3072  # atom pairs
+_BLOCK = 3072  # atom pairs at a time, so that their states fit the processor's cache
+_TORSIONS = ("basin_logits", "basin_angles", "basin_sharpness", "cis_logit", "chi_logits")
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def prepare(evidence: Evidence) -> tuple[Sketch, np.ndarray, np.ndarray]:
         joint_pairs.backbone_pairs(pairs, typical, joint_inputs.has_cb(evidence.types)),
         joint_pairs.side_chain_pairs(evidence, sketched.prior),
     ]
-    return sketched, joint_inputs.nearest(pairs, typical, len(evidence.types)), np.concatenate(atoms)
+    return sketched, joint_inputs.nearest(pairs, typical, len(evidence.types))[: evidence.unit], np.concatenate(atoms)
 
 
 def predict(evidence: Evidence, networks: Path | None = None, atoms: np.ndarray | None = None) -> Prediction:
@@ -62,9 +63,12 @@ def predict(evidence: Evidence, networks: Path | None = None, atoms: np.ndarray 
 
     with ThreadPoolExecutor(thread_count()) as pool:
         list((pool.map if thread_count() > 1 else map)(run_block, range(0, len(order), _BLOCK)))
+    out = {name: value[evidence.source] for name, value in out.items() if name == "trust" or name in _TORSIONS}
+    # A pair with a symmetric copy occurs twice, once from either end.
+    power = np.where(asked[:, 1] // SLOTS < evidence.unit, 1, 0.5).astype(np.float32)
     return Prediction(
-        mixtures=Mixtures(atoms, rows, np.ones(len(rows), np.float32), *mixtures),
-        trust=out["trust"].T + inputs["absent"].T,
+        mixtures=Mixtures(atoms, rows, power, *mixtures),
+        trust=out["trust"].T + (sketched.prior == 0) * np.float32(joint_inputs.ABSENT),
         basin_weights=np.exp(out["basin_logits"]),
         basin_centres=np.arctan2(out["basin_angles"][..., 1], out["basin_angles"][..., 0]),
         basin_sharpness=out["basin_sharpness"],

@@ -1,6 +1,6 @@
 """The joint network's inputs, for training and for prediction alike.
 
-Stored networks depend on their meaning and order: a change needs a new network format version.
+Stored networks depend on their meaning and order: inputs may be added, under a new format version, but not changed.
 """
 
 import math
@@ -17,6 +17,7 @@ NEIGHBOURS = 20
 CHI_BINS = 6  # per turn, or per half turn of a symmetric group
 ABSENT = -30.0  # added to the attention logit of a template that lacks the atoms
 _GLYCINE = 5
+_ROLES = np.array([1, 0, 1, 1, 2, *[3] * 9])  # of each slot: CA, peptide, CB or side chain
 _OTHER_CHAIN = 200  # the separation in sequence that stands for it
 
 
@@ -172,29 +173,33 @@ def _edge_geometry(xyz: np.ndarray, owner: np.ndarray, weight: np.ndarray, neigh
 
 
 def residue_inputs(evidence: Evidence, sketched: Sketch, neighbours: np.ndarray) -> dict[str, np.ndarray]:
-    count, length = evidence.position.shape
-    torsions, prior = evidence.torsions, sketched.prior
+    """Inputs for the n residues whose neighbours (n, NEIGHBOURS) are given: all, or a symmetric assembly's unit."""
+    count, unit = len(evidence.position), slice(len(neighbours))
+    torsions, prior, plddt = evidence.torsions[:, unit], sketched.prior[:, unit], evidence.plddt[:, unit].T
     angles = np.nan_to_num(np.stack([np.cos(torsions[..., :2]), np.sin(torsions[..., :2])], -1)).reshape(count, -1, 4)
-    bins = chi_bins(evidence.chi, evidence.types)[..., None] == np.arange(CHI_BINS)
-    weights = evidence.weights[evidence.owner]
+    bins = chi_bins(evidence.chi[:, unit], evidence.types[unit])[..., None] == np.arange(CHI_BINS)
+    weights = evidence.weights[evidence.owner[:, unit]]
     own = np.stack([np.abs(torsions[..., 2]) < 1, weights, np.log(prior + 1e-6) / 5, prior / (prior.sum(0) + 1e-9)], -1)
     # The network copies from the first columns: φ and ψ, the χ bins, then cis.
-    columns = (angles, bins.reshape(count, length, -1), own, evidence.template_features)
+    columns = (angles, bins.reshape(*prior.shape, -1), own, evidence.template_features[:, unit])
     distances = neighbour_distances(sketched.squared_distances, neighbours)
-    rows = np.broadcast_to(np.arange(length)[:, None], neighbours.shape)
+    rows = np.broadcast_to(np.arange(len(neighbours))[:, None], neighbours.shape)
     separation = _separation(np.stack([rows, neighbours], -1), evidence.chain)
+    flat, trusted = evidence.xyz.reshape(count, -1, 3), sketched.prior * (evidence.position >= 0)
+    doubt = [~np.isnan(plddt), (90 - plddt) / 15, np.log((103 - plddt.clip(0, 100)) / 13)]
     return {
-        "types": evidence.types,
-        "query": evidence.query_features,
-        "template_types": np.ascontiguousarray(evidence.template_types.T),
+        "types": evidence.types[unit],
+        "query": evidence.query_features[unit],
+        "template_types": np.ascontiguousarray(evidence.template_types[:, unit].T),
         "templates": np.concatenate([column.transpose(1, 0, 2) for column in columns], 2, dtype=np.float32),
         "absent": np.ascontiguousarray((prior.T == 0) * np.float32(ABSENT)),
         "disagreement": disagreement(distances, distances),
-        "neighbours": neighbours,
+        "neighbours": evidence.source[neighbours],
         "offsets": 8 + np.sign(neighbours - rows) * np.minimum(separation, 8),
-        "edges": _edge_geometry(
-            evidence.xyz.reshape(count, -1, 3), evidence.owner, prior * (evidence.position >= 0), neighbours
-        ),
+        "edges": _edge_geometry(flat, evidence.owner, trusted, neighbours),
+        # Since format 2
+        "predicted": np.nan_to_num(np.stack(doubt, -1, dtype=np.float32)),
+        "edge_across": (evidence.chain[neighbours] != evidence.chain[rows])[..., None].astype(np.float32),
     }
 
 
@@ -208,7 +213,7 @@ def pair_inputs(evidence: Evidence, sketched: Sketch, atoms: np.ndarray) -> dict
     atom_logs, atom_absent = _log_distances(sketched, atoms, evidence.chain)
     slots = atoms % SLOTS
     return {
-        "pairs": pairs,
+        "pairs": evidence.source[pairs],
         "separation": np.searchsorted(
             [2, 3, 4, 5, 6, 7, 9, 12, 17, 25, 50], _separation(pairs, evidence.chain), "right"
         ),
@@ -220,7 +225,9 @@ def pair_inputs(evidence: Evidence, sketched: Sketch, atoms: np.ndarray) -> dict
         "same_diagonal": (sketched.diagonal[pairs[:, 0]] == sketched.diagonal[pairs[:, 1]]).astype(np.float32),
         "atom_pair": np.searchsorted(pair_keys, keys),
         "atom_kinds": SLOTS * evidence.types[residues] + slots,
-        "atom_roles": 4 * residues + np.array([1, 0, 1, 1, 2, *[3] * 9])[slots],  # CA, peptide, CB or side chain
+        "atom_roles": 4 * evidence.source[residues] + _ROLES[slots],
         "atom_logs": atom_logs,
         "atom_absent": atom_absent,
+        # Since format 2
+        "across": (evidence.chain[pairs[:, :1]] != evidence.chain[pairs[:, 1:]]).astype(np.float32),
     }

@@ -20,8 +20,8 @@ BASINS = ((-63, -42), (-120, 135), (-68, 142), (-90, 0), (60, 35), (90, -170))  
 # The network is run in two parts, so that pairs can go through in blocks that fit the processor's cache.
 # These are each part's inputs in order, with the names of their leading axes, and the first part's outputs.
 RESIDUE_INPUTS: dict[str, tuple[str | None, ...]] = {
-    **dict.fromkeys(("types", "query", "neighbours", "offsets", "edges"), ("residues",)),
-    **dict.fromkeys(("template_types", "templates", "absent"), ("residues", "templates")),
+    **dict.fromkeys(("types", "query", "neighbours", "offsets", "edges", "edge_across"), ("residues",)),
+    **dict.fromkeys(("template_types", "templates", "absent", "predicted"), ("residues", "templates")),
     "disagreement": ("residues", None, "templates", "templates"),
 }
 STATES = {
@@ -32,7 +32,7 @@ STATES = {
 }
 PAIR_INPUTS: dict[str, tuple[str | None, ...]] = {
     **STATES,
-    **dict.fromkeys(("pairs", "separation", "directions"), ("pairs",)),
+    **dict.fromkeys(("pairs", "separation", "directions", "across"), ("pairs",)),
     **dict.fromkeys(("pair_logs", "pair_absent", "same_diagonal"), ("pairs", "templates")),
     **dict.fromkeys(("atom_pair", "atom_kinds", "atom_roles"), ("atom_pairs",)),
     **dict.fromkeys(("atom_logs", "atom_absent"), ("atom_pairs", "templates")),
@@ -55,6 +55,13 @@ def _mlp(inputs: int, hidden: int, outputs: int, scale: float = 0.3) -> nn.Seque
     last.weight.data *= scale
     nn.init.zeros_(last.bias)
     return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), last)
+
+
+def _added(inputs: int, outputs: int) -> nn.Linear:
+    """The layer for an input that format 1 lacks. It starts at zero, so that such a network's weights still hold."""
+    layer = nn.Linear(inputs, outputs, bias=False)
+    nn.init.zeros_(layer.weight)
+    return layer
 
 
 class Block(nn.Module):
@@ -106,6 +113,7 @@ class Distances(nn.Module):
         self.vote = nn.Linear(VOTE, 1)
         self.ends = nn.Linear(RESIDUE, 4 * PAIR)
         self.separation = nn.Embedding(12, PAIR)
+        self.across = _added(1, PAIR)
         self.arrows = nn.Linear(RESIDUE, 3 * ARROWS)
         self.summary = nn.Linear(VOTE + 5 + 6 + 2 * ARROWS, PAIR)
         self.pair = _mlp(PAIR, PAIR, ATOM, scale=1.0)
@@ -143,7 +151,7 @@ class Distances(nn.Module):
         # A residue that moves, or is unsure, along some axis changes each of its distances by that axis's projection.
         along = (_rows(arrows, i) * directions[:, None, :3] + _rows(arrows, j) * directions[:, None, 3:]).sum(-1)
         described = [pooled, statistics, torch.tanh(20 * (mean - first)), directions, along, along.abs()]
-        summary = self.summary(torch.cat(described, -1))
+        summary = self.summary(torch.cat(described, -1)) + self.across(x["across"])
         pair = self.pair(torch.relu(summary + add_i + add_j + gate_i * gate_j + self.separation(x["separation"])))
 
         row, (role_a, role_b), (kind_a, kind_b) = x["atom_pair"], x["atom_roles"].unbind(1), x["atom_kinds"].unbind(1)
@@ -208,6 +216,8 @@ class Torsions(nn.Module):
 
 
 class JointNetwork(nn.Module):
+    ADDED_IN_FORMAT_2 = ("predicted.weight", "edge_across.weight", "distances.across.weight")
+
     def __init__(self) -> None:
         super().__init__()
         self.residue_type = nn.Embedding(20, RESIDUE)
@@ -217,6 +227,7 @@ class JointNetwork(nn.Module):
         self.template = nn.Linear(TEMPLATE_FEATURES, TEMPLATE)
         self.offset = nn.Embedding(17, EDGE)
         self.edge = _mlp(EDGE_FEATURES, EDGE, EDGE, scale=2.0)
+        self.predicted, self.edge_across = _added(3, TEMPLATE), _added(1, EDGE)
         self.blocks = nn.ModuleList(Block(step) for step in DILATIONS)
         self.residue_norm, self.template_norm = nn.LayerNorm(RESIDUE), nn.LayerNorm(TEMPLATE)
         self.distances, self.torsions = Distances(), Torsions()
@@ -228,9 +239,9 @@ class JointNetwork(nn.Module):
     def trunk(self, x: dict[str, Tensor]) -> tuple[Tensor, Tensor]:
         types, template_types = x["types"], x["template_types"]
         s = self.residue_type(types) + self.query(x["query"])
-        h = self.template(x["templates"]) + self.template_type(template_types)
+        h = self.template(x["templates"]) + self.template_type(template_types) + self.predicted(x["predicted"])
         h = h + self.substitution(21 * types[:, None] + template_types)
-        e = self.edge(x["edges"]) + self.offset(x["offsets"])
+        e = self.edge(x["edges"]) + self.offset(x["offsets"]) + self.edge_across(x["edge_across"])
         covered = (template_types < 20).to(h.dtype)[..., None]
         share = covered / (covered.sum(0) + 1)
         for block in self.blocks:

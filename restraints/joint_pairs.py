@@ -14,6 +14,7 @@ CA_CUTOFF, CB_CUTOFF, N_O_CUTOFF, SIDE_CHAIN_CUTOFF = 15.5, 11.5, 7.5, 5.5  # Å
 _NEAR_IN_SEQUENCE = (1, 2, 3, 4, 5, 6)
 # A few pairs at any distance hold the overall shape. Prime steps never line up with each other.
 _FAR_IN_SEQUENCE = (13, 17, 23, 29, 37, 47, 61, 79, 101, 127, 163, 211)
+_SURE_PLDDT = 90  # from here on, a predicted template's backbone is as good as a crystal's (Jumper et al. 2021)
 _VOTERS = 3  # a residue's neighbours are those in its most trusted templates
 _LONGEST_SKETCH, LONGEST_TAIL = 30, 10  # residues of a gap and of an overhang that get sketched coordinates
 
@@ -48,6 +49,7 @@ def sketch(evidence: Evidence) -> Sketch:
         np.sqrt(evidence.weights.clip(1e-3)) * (evidence.probability + 0.02) ** 2 * np.exp(3 * evidence.similarity)
     )
     local = (evidence.reliability + np.where(evidence.position >= 0, 0.15, 0.02)) ** 2
+    local *= np.nan_to_num(evidence.plddt / _SURE_PLDDT, nan=1).clip(0.05, 1) ** 4
     prior = overall[evidence.owner] / overall.max() * local * ~np.isnan(xyz[:, :, CA, 0])
     by_atom = np.ascontiguousarray(xyz.reshape(len(xyz), -1, 3).transpose(1, 2, 0))
     diagonal = np.where(evidence.position >= 0, evidence.position - np.arange(len(evidence.types)), np.nan)
@@ -130,7 +132,8 @@ def residue_pairs(sketched: Sketch, chain: np.ndarray) -> np.ndarray:
     for step in _FAR_IN_SEQUENCE:
         together = owner[:, step:] == owner[:, :-step]
         keys.append(np.flatnonzero((prior[:, step:] * prior[:, :-step] * together).any(0)) * (length + 1) + step)
-    return np.stack(np.divmod(distinct(np.concatenate(keys)), length), 1)
+    pairs = np.stack(np.divmod(distinct(np.concatenate(keys)), length), 1)
+    return pairs[: np.searchsorted(pairs[:, 0], sketched.evidence.unit)]  # pairs among copies repeat the unit's
 
 
 def backbone_pairs(pairs: np.ndarray, typical: np.ndarray, has_cb: np.ndarray) -> np.ndarray:
@@ -153,4 +156,5 @@ def side_chain_pairs(evidence: Evidence, prior: np.ndarray) -> np.ndarray:
             continue
         a, b = close_pairs(evidence.xyz[row, part].reshape(-1, 3), SIDE_CHAIN_CUTOFF).T + SLOTS * part.start
         keys.append((a * total + b)[((a % SLOTS > CB) | (b % SLOTS > CB)) & (a // SLOTS != b // SLOTS)])
-    return np.stack(np.divmod(distinct(np.concatenate(keys)), total), 1)
+    atoms = np.stack(np.divmod(distinct(np.concatenate(keys)), total), 1)
+    return atoms[atoms[:, 0] < SLOTS * evidence.unit]

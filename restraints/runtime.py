@@ -17,7 +17,7 @@ from hhmodel.restraints.errors import NetworkError, is_out_of_memory
 
 onnxruntime.disable_telemetry_events()  # in case it was imported before hhmodel could set its variable
 
-FORMAT = 1  # of the folder, and of the inputs and outputs of its networks
+FORMAT = 2  # of the folder, and of the inputs and outputs of its networks
 MANIFEST = "manifest.json"
 
 # restraints/ may not import the rest of the package. data/ lies beside it in a checkout and in a wheel alike.

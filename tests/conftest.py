@@ -88,3 +88,9 @@ def scheduler():
 
     with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         yield cluster.scheduler_address
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_archive():
+    """No test reaches for the wwPDB: without a mock of its own, it finds a closed port on loopback."""
+    os.environ["HHMODEL_PDB_URL"] = os.environ["HHMODEL_AFDB_URL"] = "http://127.0.0.1:9"

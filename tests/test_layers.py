@@ -1,6 +1,7 @@
 """Data goes one way, and so do imports: no module imports from a later stage, and there is no cycle."""
 
 import ast
+import tomllib
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -73,3 +74,8 @@ def test_there_is_no_import_cycle():
 def test_the_statistics_import_nothing_else_of_ours():
     outside = {b for a, others in imports().items() if a.startswith("restraints") for b in others}
     assert outside and all(name.startswith("restraints") for name in outside)
+
+
+def test_a_wheel_gets_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    assert {f"hhmodel.{name}" for name, path in modules().items() if path.name == "__init__.py"} <= set(listed)

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 import hhmodel
+from hhmodel import pipeline
 from hhmodel.assessment.report import make_report
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import InputError
 from hhmodel.formats.structure import read_chain
 from hhmodel.geometry.superposition import tm_fit
+from hhmodel.guide import make_guide
 from hhmodel.inputs.sequences import read_sequences
 
 HHR, TEMPLATES = EXAMPLE / "query.hhr", EXAMPLE / "templates"
@@ -59,7 +61,9 @@ def test_only_long_stretches_without_a_template_are_unreliable(result):
     chance = np.where(np.arange(316) // 10 == 10, 0, -1)  # an improbable hit on ten residues of the long gap
     guess = replace(template, position=chance, hit=replace(template.hit, probability=0.3))
     problem = replace(result.problem, templates=(template, guess), weights=np.ones(2), predicted_tm=np.ones(2))
-    report = make_report("q", problem, result.models, result.options, {})
+    report = make_report(
+        "q", problem, pipeline.rank(result.models, make_guide(problem, result.options)), result.options, {}
+    )
     assert [(row["first"], row["last"]) for row in report["unreliable_stretches"]] == [(1, 6), (101, 113)]
     assert report["coverage"] == pytest.approx(1 - 26 / 316, abs=1e-4)
     assert "UNRELIABLE RESIDUES A 101-113" in replace(result, report=report).text()

@@ -15,8 +15,8 @@ from hhmodel.options import RestraintRule
 from hhmodel.restraints.atom_pairs import KINDS, choose_pairs, pair_distances, pair_kinds
 from hhmodel.templates.tm_score import predict_tm
 from hhmodel.training.examples import Example
-from hhmodel.training.joint_cases import usual_problem
 from hhmodel.training.published import draw_pairs, tm_cases
+from hhmodel.training.variations import usual_problem
 
 RULES: tuple[RestraintRule, ...] = ("mixture", "joint")
 TITLES = ("CA-CA", "N-O", "SC-MC", "SC-SC")

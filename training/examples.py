@@ -179,7 +179,7 @@ def near_identical_examples(examples: Sequence[Example], count: int, seed: int =
     made = []
     for row in rng.choice(len(examples), count, replace=count > len(examples)):
         example = examples[row]
-        copies = [_near_copy(example, number, rng) for number in range(1, rng.choice([2, 2, 2, 3, 4]))]
+        copies = [near_copy(example, number, rng) for number in range(1, rng.choice([2, 2, 2, 3, 4]))]
         copies.sort(key=lambda template: -template.hit.identity)
         beside = rng.random() < 0.5
         templates = (*copies, *(example.templates if beside else ()))[:MAX_TEMPLATES]
@@ -188,9 +188,10 @@ def near_identical_examples(examples: Sequence[Example], count: int, seed: int =
     return made
 
 
-def _near_copy(example: Example, number: int, rng: np.random.Generator) -> Template:
+def near_copy(example: Example, number: int, rng: np.random.Generator, most_divergence: float = 0.2) -> Template:
+    """The example's own structure as a template, slightly bent, with up to this share of its residues mutated."""
     query, length = example.query, len(example.native)
-    divergence = rng.choice([0, 1 / length, rng.uniform(0, 0.05), rng.uniform(0, 0.2)])
+    divergence = rng.choice([0, 1 / length, rng.uniform(0, most_divergence / 4), rng.uniform(0, most_divergence)])
     sequence, xyz = codes(query.sequence).copy(), example.native.copy()
     mutated = (rng.random(length) < divergence) & ~np.isin(sequence, codes("GP"))
     sequence[mutated] = rng.choice(codes("ADEFHIKLMNQRSTVY"), mutated.sum())

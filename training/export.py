@@ -81,6 +81,7 @@ def load_weights(module: torch.nn.Module, folder: Path | None, name: str) -> Non
     path = (folder or SHIPPED) / f"{name}.safetensors"
     read_manifest(path.parent)
     try:
-        module.load_state_dict(safetensors.torch.load_file(path))
+        added = {key: module.state_dict()[key] for key in getattr(module, "ADDED_IN_FORMAT_2", ())}
+        module.load_state_dict(added | safetensors.torch.load_file(path))
     except (OSError, RuntimeError, safetensors.SafetensorError) as error:
         raise NetworkError(f"{path}: missing, or not the weights of this release's {name} network") from error

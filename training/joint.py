@@ -16,7 +16,8 @@ from hhmodel.files import write_atomically
 from hhmodel.restraints.joint_network import OUTPUTS, PAIR_INPUTS, RESIDUE_INPUTS, JointNetwork
 from hhmodel.training.examples import Example
 from hhmodel.training.export import load_weights, save_graph, save_network
-from hhmodel.training.joint_cases import Case, as_problem, make_case, usual_problem, varied_problem
+from hhmodel.training.joint_cases import Case, make_case
+from hhmodel.training.variations import as_problem, usual_problem, varied_problem
 
 CHECKPOINT = "joint-unfinished.safetensors"
 CASES_PER_STEP = 6

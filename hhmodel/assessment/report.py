@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from hhmodel import __version__
+from hhmodel.assessment.findings import describe_assessment, flaws, unplaced, why_unreliable
+from hhmodel.formats.model import stand_in_notes
 from hhmodel.options import Options
-from hhmodel.records import PROBABLE, Hit, Model, Problem, Query, Template
+from hhmodel.records import PROBABLE, Hit, Model, Problem, Query, Template, in_words
 
 REPORT_FORMAT = 1
 LONGEST_RELIABLE_GAP = 12  # residues; loop prediction without a template seldom succeeds beyond this
@@ -21,10 +23,11 @@ def make_report(
     name: str, problem: Problem, models: Sequence[Model], options: Options, seconds: dict[str, float]
 ) -> dict[str, Any]:
     """Everything about a run but the coordinates, as plain JSON values."""
-    query = problem.query
-    covered = _covered(problem.templates)
-    probable = [template for template in problem.templates if not template.hit.probability < PROBABLE]
-    doubts = _doubts(problem)
+    query, best = problem.query, models[0]
+    unit = problem.symmetry.source.max() + 1 if problem.symmetry else len(query.sequence)
+    covered = problem.positions()[:, :unit] >= 0
+    probable = np.array([not template.hit.probability < PROBABLE for template in problem.templates])
+    doubt = why_unreliable(best, problem)
     report = {
         "program": "hhmodel",
         "version": __version__,
@@ -32,21 +35,22 @@ def make_report(
         "input": name,
         "query": {
             "name": query.name,
-            "length": len(query.sequence),
-            "sequence": query.sequence,
-            "chains": _stretches(query, np.ones_like(covered)),
+            "length": len(best.query.sequence),
+            "sequence": best.query.sequence,
+            "chains": best.query.stretches(np.ones(len(best.xyz), bool)),
         },
-        "unreliable": bool(doubts),
-        "warnings": doubts,
-        "notes": [*problem.notes, *flaw_notes(models[:1], "the best model")],
-        "coverage": covered.mean(),
-        "unreliable_stretches": _stretches(query, _long_gaps(query, _covered(probable or problem.templates))),
+        "unreliable": bool(doubt),
+        "warnings": [*filter(None, [doubt]), *unplaced(best, problem)],
+        "notes": [*problem.notes, *stand_in_notes(best.ligands), *flaw_notes([best], "the best model")],
+        "coverage": covered.any(0).mean(),
+        "unreliable_stretches": query.stretches(_long_gaps(query, covered[probable | ~probable.any()].any(0))),
         "templates": [
-            _template(template, query, weight, tm)
+            _template(template, query, unit, weight, tm)
             for template, weight, tm in zip(problem.templates, problem.weights, problem.predicted_tm, strict=True)
         ],
         "skipped": [asdict(skipped) for skipped in problem.skipped],
-        "models": [_model(model, rank) for rank, model in enumerate(models, 1)],
+        **problem.findings,
+        "models": [_model(model, problem, rank) for rank, model in enumerate(models, 1)],
         "options": asdict(options),
         "timings": seconds | {"total": sum(seconds.values())},
     }
@@ -54,16 +58,19 @@ def make_report(
 
 
 def flaw_notes(models: Sequence[Model], called: str) -> list[str]:
-    return [f"In {called}, {flaw}." for model in models for flaw in model.flaws]
+    return [f"In {called}, {flaw}." for model in models for flaw in flaws(model)]
 
 
 def remarks(report: dict[str, Any]) -> list[str]:
     """What someone who has only the model file must know."""
-    stretches = [
-        f"UNRELIABLE RESIDUES {stretch['chain']} {stretch['first']}-{stretch['last']}: no probable template"
-        for stretch in report["unreliable_stretches"]
+    warnings = [
+        f"{'UNRELIABLE MODEL' if report['unreliable'] and not n else 'WARNING'}: {warning}"
+        for n, warning in enumerate(report["warnings"])
     ]
-    return [f"UNRELIABLE MODEL: {warning}" for warning in report["warnings"]] + stretches + report["notes"]
+    stretches = [
+        f"UNRELIABLE RESIDUES {in_words([each])}: no probable template" for each in report["unreliable_stretches"]
+    ]
+    return warnings + stretches + report["notes"]
 
 
 def describe_hit(hit: Hit, query: Query) -> dict[str, Any]:
@@ -93,52 +100,27 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def _covered(templates: Sequence[Template]) -> np.ndarray:
-    return np.any([template.position >= 0 for template in templates], axis=0)
-
-
-def _doubts(problem: Problem) -> list[str]:
-    best = np.max([template.hit.probability for template in problem.templates])  # NaN for the user's own alignment
-    if best < PROBABLE:
-        return [f"the best template has a probability of only {best:.1%}, so the fold itself may be wrong"]
-    return []
-
-
-def _runs(query: Query, mask: np.ndarray) -> list[tuple[int, int]]:
-    """First and last position of each run of True within one chain."""
-    joined = mask[:-1] & mask[1:] & (query.chain[:-1] == query.chain[1:])
-    firsts = np.flatnonzero(mask & ~np.append(False, joined))
-    lasts = np.flatnonzero(mask & ~np.append(joined, False))
-    return list(zip(firsts.tolist(), lasts.tolist(), strict=True))
-
-
-def _stretches(query: Query, mask: np.ndarray) -> list[dict[str, Any]]:
-    return [
-        {"chain": query.chain_ids[query.chain[first]], "first": query.numbers[first], "last": query.numbers[last]}
-        for first, last in _runs(query, mask)
-    ]
-
-
 def _long_gaps(query: Query, covered: np.ndarray) -> np.ndarray:
-    ends = {position for run in _runs(query, np.ones_like(covered)) for position in run}
+    ends = {position for run in query.runs(np.ones_like(covered)) for position in run}
     long = np.zeros_like(covered)
-    for first, last in _runs(query, ~covered):
+    for first, last in query.runs(~covered):
         longest = LONGEST_RELIABLE_TAIL if {first, last} & ends else LONGEST_RELIABLE_GAP
         long[first : last + 1] = last - first + 1 > longest
     return long
 
 
-def _template(template: Template, query: Query, weight: float, predicted_tm: float) -> dict[str, Any]:
+def _template(template: Template, query: Query, unit: int, weight: float, predicted_tm: float) -> dict[str, Any]:
     return describe_hit(template.hit, query) | {
         "file": template.file,
         "chain": template.chain_id,
-        "coverage": np.mean(template.position >= 0),
+        "predicted": bool(template.chain.predicted),
+        "coverage": np.mean(template.position[:unit] >= 0),
         "weight": weight,
         "predicted_tm": predicted_tm,
     }
 
 
-def _model(model: Model, rank: int) -> dict[str, Any]:
+def _model(model: Model, problem: Problem, rank: int) -> dict[str, Any]:
     assert model.confidence is not None
     numbers = model.query.numbers
     return {
@@ -148,7 +130,8 @@ def _model(model: Model, rank: int) -> dict[str, Any]:
         "disulfides": [[numbers[first], numbers[second]] for first, second in model.disulfides],
         "ligands": [ligand.name for ligand in model.ligands],
         "seed": model.seed,
-        "flaws": model.flaws,
+        "flaws": flaws(model),
+        **describe_assessment(model, problem),
         **_from_backend(model),
         "residue_confidence": model.confidence.astype(float).round(1),
     }

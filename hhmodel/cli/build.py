@@ -45,6 +45,19 @@ def build(
     ] = Options.restraints,
     hits: Annotated[list[str] | None, Option(metavar="1,3,7", help="Use these hits and no others.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="2UVO", help="Leave out these entries or chains.")] = None,
+    like: Annotated[str | None, Option(metavar="HIT", help="Build the conformation that this hit has.")] = None,
+    range: Annotated[list[str] | None, Option(metavar="500-796", help="Model only this part of the query.")] = None,
+    trim: Annotated[bool, Option("--trim", help="Leave out ends that no template covers.")] = False,
+    assembly: Annotated[
+        str | None,
+        Option(metavar="STATE", help="auto, A4, A2B2, or an entry's as in 1abc:1. [default: the chains as given]"),
+    ] = None,
+    ligands: Annotated[
+        list[str] | None, Option(metavar="CODES", help="auto, or as in NAD,ZN; also DNA or RNA.")
+    ] = None,
+    complex: Annotated[
+        bool, Option("--complex", help="The inputs, or one FASTA's records, are the chains of one model.")
+    ] = False,
     models: Annotated[int, Option(metavar="N", help="Build N models and rank them.")] = Options.models,
     seed: Annotated[int, Option(metavar="N", help="The same seed gives the same model.")] = Options.seed,
     format: Annotated[
@@ -71,13 +84,20 @@ def build(
         restraints=restraints,
         hits=hits,
         exclude=exclude,
+        like=like,
+        range=range,
+        trim=trim,
+        assembly=assembly,
+        ligands=ligands,
+        complex=complex,
+        partners=inputs[1:] if complex else (),
         models=models,
         seed=seed,
         db=db,
         sequence_db=sequence_db,
         networks=networks,
     )
-    inputs = list(dict.fromkeys(inputs))
+    inputs = inputs[:1] if complex else list(dict.fromkeys(inputs))
     if len(inputs) == 1 and not scheduler:
         return _build_one(inputs[0], output, options, format, jobs, plot)
     if plot:

@@ -24,23 +24,56 @@ def show_build(report: dict[str, Any], place: "Destination") -> None:
         f"{query['name']}: {query['length']} residues, {report['coverage']:.0%} covered by "
         f"{_count(len(templates), 'template')}, {report['options']['backend']} backend"
     )
+    followed: Counter[tuple[int, str]] = Counter()
+    for stretch in report["models"][0]["provenance"]:
+        followed[stretch["number"], stretch["template"]] += stretch["residues"]
     rows = [
         f"  {row['name']:<12} {'{first}-{last}'.format(**row):>9}  {row['identity']:4.0%} identical"
-        f"  weight {row['weight']:.2f}"
-        for row in templates
+        f"  weight {row['weight']:.2f}  followed by {_count(followed[row['number'], row['name']], 'residue')}"
+        for row in sorted(templates, key=lambda row: -followed[row["number"], row["name"]])
     ]
     skipped = [f"Skipped {row['name']}: {row['reason']}" for row in report["skipped"]]
-    lines = [heading, *_first(rows, "  and"), *_first(skipped, "Skipped"), *findings(report), *files(report, place)]
+    lines = [heading, *_first(rows, "  and"), *_first(skipped, "Skipped")]
+    if report.get("assembly") or report.get("ligands"):
+        from hhmodel.complexes.findings import summary
+
+        lines += summary(report)
+    lines += [*filter(None, [report.get("offer")]), *findings(report), *files(report, place)]
     typer.echo("\n".join(map(printable, lines)))
 
 
 def findings(report: dict[str, Any]) -> list[str]:
-    """The notes and warnings of a report, a line for each."""
-    lines = [f"Note: {note}" for note in report["notes"]]
+    """The notes, the best model's validation, and the warnings of a report: a line for each."""
+    from hhmodel.records import in_words
+
+    best = report["models"][0]
+    checked = best["validation"]
+    counts = [
+        _count(checked["clashes"], "clash", "clashes"),
+        _count(len(checked["ramachandran_outliers"]), "Ramachandran outlier"),
+        f"{len(checked['cis_prolines']) + len(checked['other_cis_peptides'])} cis and "
+        + _count(len(checked["twisted_peptides"]), "twisted peptide"),
+        _count(checked["missed_restraints"], "missed restraint"),
+    ]
+    low = (
+        f"confidence under 50 at {in_words(best['low_confidence'])}"
+        if best["low_confidence"]
+        else "no residue under 50"
+    )
+    lines = [*(f"Note: {note}" for note in report["notes"]), f"Validation: {', '.join(counts)}; {low}"]
     if stretches := report["unreliable_stretches"]:
-        spans = ", ".join(f"{row['chain']} {row['first']}-{row['last']}" for row in stretches)
-        lines.append(f"No probable template covers {spans}: do not rely on these residues")
-    return lines + [f"UNRELIABLE model: {warning}" for warning in report["warnings"]]
+        lines.append(f"No probable template covers {in_words(stretches)}: do not rely on these residues")
+    return lines + [
+        f"{'UNRELIABLE model' if kind == 'UNRELIABLE' else 'Warning'}: {text}" for kind, text in _warnings(report)
+    ]
+
+
+def _warnings(report: dict[str, Any]) -> list[tuple[str, str]]:
+    """If a model is unreliable, its first warning says why."""
+    return [
+        ("UNRELIABLE" if report["unreliable"] and not n else "WARNING", text)
+        for n, text in enumerate(report["warnings"])
+    ]
 
 
 def files(report: dict[str, Any], place: "Destination") -> list[str]:
@@ -94,13 +127,12 @@ def show_batch(tasks: "Sequence[Task]", output: Path, jobs: int, scheduler: str 
 def _concerns(outcome: "Outcome") -> list[tuple[str, str]]:
     if (report := outcome.report) is None:
         return [("FAILED", outcome.error or "")]
-    kinds = ["UNRELIABLE" if report["unreliable"] else "WARNING", *["WARNING"] * len(report["warnings"])]
-    return [*zip(kinds, report["warnings"], strict=False), *(("NOTE", note) for note in report["notes"])]
+    return [*_warnings(report), *(("NOTE", note) for note in report["notes"])]
 
 
 def _first(lines: list[str], rest: str) -> list[str]:
     return lines[:_SHOWN] + [f"{rest} {len(lines) - _SHOWN} more"] * (len(lines) > _SHOWN)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"

@@ -7,7 +7,7 @@ from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.geometry.peptides import LONGEST_CA_STEP, with_backbone
 from hhmodel.guide.equivalence import thread, with_cb
 from hhmodel.guide.features import alignment_features, along_query, chain_features, hit_features, query_features
-from hhmodel.records import Problem, Query
+from hhmodel.records import Problem, Query, Template
 from hhmodel.restraints.evidence import Evidence
 from hhmodel.restraints.joint_pairs import LONGEST_TAIL
 
@@ -16,9 +16,11 @@ LONGEST_EXTENSION = 30
 MOST_OWN_ROWS = 32  # templates; the joint network was trained on no more, and its memory grows with their square
 
 
-def extend_ends(position: np.ndarray, ca: np.ndarray, query: Query) -> np.ndarray:
+def extend_ends(template: Template, query: Query) -> np.ndarray:
     """Continue an alignment without gaps at both ends of each query chain, until either chain ends or breaks."""
-    extended = position.copy()
+    position, ca = template.position, template.chain.xyz[:, CA]
+    extended, paired = position.copy(), np.zeros(len(position), bool)
+    paired[template.hit.query_index] = True  # what the hit aligns and the template lacks was left out on purpose
     aligned = np.flatnonzero(position >= 0)
     if not len(aligned):
         return extended
@@ -31,7 +33,7 @@ def extend_ends(position: np.ndarray, ca: np.ndarray, query: Query) -> np.ndarra
             anchor = int(position[end])
             for step in range(direction, direction * (LONGEST_EXTENSION + 1), direction):
                 i, j = end + step, anchor + step
-                if not (0 <= i < len(position) and 0 <= j < len(ca) and free[j]):
+                if not (0 <= i < len(position) and 0 <= j < len(ca) and free[j]) or paired[i]:
                     break
                 if query.chain[i] != query.chain[end] or piece[j] != piece[anchor]:
                     break
@@ -64,7 +66,7 @@ def gather_evidence(problem: Problem) -> Evidence:
     """The problem's templates laid along its query, with all that the networks are told about them."""
     query, templates = problem.query, problem.templates
     types = residue_types(query.sequence)
-    position = np.array([extend_ends(t.position, t.chain.xyz[:, CA], query) for t in templates])
+    position = np.array([extend_ends(t, query) for t in templates])
     if problem.withdrawn is not None:
         position[:, problem.withdrawn] = -1
     places = share_rows(position, query.chain)
@@ -93,7 +95,10 @@ def gather_evidence(problem: Problem) -> Evidence:
     partner = np.full(len(joined), -1)
     partner[rows] = np.broadcast_to(types, position.shape)[covered]
     described, profile = query_features(query, problem.profile_hits or tuple(t.hit for t in templates))
-    per_hit = np.array([hit_features(t, len(types)) for t in templates], np.float32)
+    source = problem.symmetry.source if problem.symmetry else np.arange(len(types))
+    described, profile = described[source], profile[source]
+    plddt = np.concatenate([np.where(t.chain.predicted, t.chain.bfactor, np.nan) for t in templates])
+    per_hit = np.array([hit_features(t, query.chain) for t in templates], np.float32)
     features = (
         on_query(chain_features(templates, starts, joined, joined_types, partner)[rows], 0),
         alignment_features(problem, owner, position, aligned, reliability, template_types, profile),
@@ -102,12 +107,14 @@ def gather_evidence(problem: Problem) -> Evidence:
     return Evidence(
         types=types,
         chain=query.chain,
+        source=source,
         places=places,
         owner=owner,
         xyz=on_query(threaded, np.nan),
         position=position,
         aligned=aligned,
         reliability=reliability,
+        plddt=on_query(plddt[rows], np.nan),
         similarity=np.array([t.hit.similarity for t in templates]),
         probability=np.nan_to_num([t.hit.probability for t in templates], nan=1.0),
         weights=problem.weights,

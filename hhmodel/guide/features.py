@@ -74,13 +74,15 @@ def query_features(query: Query, hits: tuple[Hit, ...]) -> tuple[np.ndarray, np.
     return np.column_stack(columns).astype(np.float32), profile
 
 
-def hit_features(template: Template, length: int) -> list[float]:
+def hit_features(template: Template, query_chain: np.ndarray) -> list[float]:
+    """A template's scores. One that covers several of the query's chains is described by its mean over them."""
     hit, chain = template.hit, template.chain
-    columns = max(len(hit.query_index), 1)
+    sizes = np.bincount(query_chain)[np.unique(query_chain[hit.query_index])]
+    columns, chains = max(len(hit.query_index), 1), max(len(sizes), 1)
     optional = [
         hit.probability,
         math.log(1.001 - min(hit.probability, 1)) / 4,
-        math.log1p(max(hit.score, 0)) / 3,
+        math.log1p(max(hit.score, 0) / chains) / 3,
         hit.score / columns,
         hit.ss_score / columns * 8,
         min(chain.resolution, 5) - 2,
@@ -92,8 +94,8 @@ def hit_features(template: Template, length: int) -> list[float]:
         hit.has_posteriors,
         3 * hit.identity - 1,
         2 * hit.similarity - 1,
-        math.log(columns / 150),
-        columns / length,
+        math.log(columns / chains / 150),
+        columns / max(sizes.sum(), 1),
         columns / len(chain.sequence),
         3 * float(hit.reliability.sum()) / columns - 2,
     ]

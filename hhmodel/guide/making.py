@@ -20,8 +20,9 @@ from hhmodel.restraints.terms import Curves, Mixtures, Restraints, with_terms
 
 @dataclass(frozen=True)
 class Guide:
-    """What every backend builds from, besides the problem itself."""
+    """What every backend builds from."""
 
+    problem: Problem  # that it was made for
     evidence: Evidence
     prediction: Prediction  # its torsions, rotamers and confidence serve under every restraint rule
     restraints: Restraints
@@ -38,18 +39,19 @@ def make_guide(problem: Problem, options: Options) -> Guide:
     else:
         curves = pair_curves(evidence, choose_pairs(evidence), options.restraints, options.networks)
     restraints = Restraints(curves, joint=options.restraints == "joint")
-    return with_bounds(Guide(evidence, prediction, restraints, options.restraints, options.networks), problem)
+    return with_bounds(Guide(problem, evidence, prediction, restraints, options.restraints, options.networks), problem)
 
 
 def with_bounds(guide: Guide, problem: Problem) -> Guide:
     """A guide that has only the templates' restraints, with the user's added or in their place."""
     if (bounds := problem.bounds) is None:
-        return guide
+        return replace(guide, problem=problem)
     if not problem.bounds_alone:
         bounds = with_terms(guide.restraints, bounds)
     elif problem.withdrawn is not None:
         bounds = without_curves(bounds, problem.withdrawn)
-    return replace(guide, prediction=with_torsions(guide.prediction, bounds.dihedrals), restraints=bounds)
+    prediction = with_torsions(guide.prediction, bounds.dihedrals)
+    return replace(guide, problem=problem, prediction=prediction, restraints=bounds)
 
 
 def pair_mixtures(evidence: Evidence, atoms: np.ndarray, rule: RestraintRule, networks: Path | None) -> Mixtures:

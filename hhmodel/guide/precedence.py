@@ -71,11 +71,16 @@ def without_curves(terms: Restraints, free: np.ndarray) -> Restraints:
 
 
 def with_torsions(prediction: Prediction, bounds: Bounds) -> Prediction:
-    """Loops are sampled from the predicted φ and ψ, so a restraint on either takes the prediction's place."""
+    """Loops are sampled from the predicted φ, ψ and ω, so a restraint on one takes the prediction's place."""
     centres, sharpness = prediction.basin_centres.copy(), prediction.basin_sharpness.copy()
     residue = bounds.atoms[:, 1] // SLOTS
     for angle, path in enumerate(([C - SLOTS, N, CA, C], [N, CA, C, N + SLOTS])):
         rows = (bounds.atoms == SLOTS * residue[:, None] + path).all(1) & (bounds.lower == bounds.upper)
         centres[residue[rows], :, angle] = bounds.lower[rows, None]
         sharpness[residue[rows], :, angle] = bounds.sigma[rows, None].clip(0.1) ** -2
-    return replace(prediction, basin_centres=centres, basin_sharpness=sharpness)
+    cis, peptide = (
+        prediction.cis.copy(),
+        (bounds.atoms == SLOTS * residue[:, None] + [CA, C, N + SLOTS, CA + SLOTS]).all(1),
+    )
+    cis[residue[peptide] + 1] = np.cos((bounds.lower + bounds.upper)[peptide] / 2) > 0
+    return replace(prediction, basin_centres=centres, basin_sharpness=sharpness, cis=cis)

@@ -23,7 +23,9 @@ class Consulted:
 def input_files(source: Path, options: Options) -> list[Path]:
     """The files that a run reads before it knows its templates."""
     networks = sorted(options.networks.iterdir()) if options.networks else []
-    return [path for path in (source, options.query or query_beside(source), *networks) if path and path.is_file()]
+    partners = [each for path in options.partners for each in (path, query_beside(path))]
+    named = [*partners, *(path for path, _ in options.template_files), *networks]
+    return [path for path in (source, options.query or query_beside(source), *named) if path and path.is_file()]
 
 
 def fingerprint(source: Path, options: Options, request: str = "") -> str:

@@ -9,7 +9,7 @@ from hhmodel.assessment.report import describe_hit, plain
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import HHModelError
 from hhmodel.files import write_atomically
-from hhmodel.options import Options
+from hhmodel.options import PATH_OPTIONS, Options
 from hhmodel.records import Candidates, Hit, Query
 from hhmodel.server.submission import SEARCH_FILE, check_residues
 
@@ -17,7 +17,6 @@ STAGE_FILE = "stage"  # there for as long as the job is wanted
 HITS_FILE = "hits.json"
 REPORT_FILE = "report.json"
 _SHOWN_HITS = 500
-_PATH_OPTIONS = ("templates", "query", "networks", "db", "sequence_db", "partners", "confined")
 
 
 def model_file(format: str, rank: int) -> str:
@@ -46,7 +45,7 @@ def run_job(folder: Path, source: Path, options: Options, most_residues: int) ->
     check_residues(len(candidates.query.sequence), most_residues)
     write_atomically(folder / HITS_FILE, json.dumps(_describe_hits(candidates)))
     result = model_candidates(candidates, options, source.name, stages)
-    public = {name: value for name, value in plain(asdict(options)).items() if name not in _PATH_OPTIONS}
+    public = {name: value for name, value in plain(asdict(options)).items() if name not in (*PATH_OPTIONS, "confined")}
     result = replace(result, report=result.report | {"options": public})
     files = {REPORT_FILE: json.dumps(result.report)}
     for rank in range(1, len(result.models) + 1):

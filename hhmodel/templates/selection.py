@@ -13,6 +13,9 @@ from hhmodel.options import Options, RestraintRule
 from hhmodel.records import Candidates, Hit, Problem, Query, Skipped, Template
 from hhmodel.restraints.selection import Greed, greedy_order, repeats
 from hhmodel.restraints.tree import tree_distance, tree_weights
+from hhmodel.templates.joining import join_templates
+from hhmodel.templates.names import is_named
+from hhmodel.templates.states import settle, state_note
 from hhmodel.templates.tm_score import hit_features, mutual_tm, predict_tm
 
 GREED: dict[RestraintRule, Greed] = {
@@ -54,7 +57,9 @@ def choose(candidates: Candidates, options: Options) -> Problem:
     query, loader = candidates.query, Loader(candidates.load)
     top = next((row for row, hit in enumerate(candidates.hits) if loader(hit)), None)
     hits = () if top is None else candidates.hits[top : top + CONSIDERED]
-    if options.select == "first" or not hits:
+    if options.select in ("first", "best") and options.like:
+        templates = []
+    elif options.select == "first" or not hits:
         templates = loader.all(hits[:1])
     elif options.select is None and candidates.user_chosen:
         if len(candidates.hits) > MAX_TEMPLATES:
@@ -68,20 +73,30 @@ def choose(candidates: Candidates, options: Options) -> Problem:
             first = next(row for row, hit in enumerate(hits) if loader.loaded.get(id(hit)) is templates[0])
             rows = greedy_hits(hits, first, len(query.sequence), GREED[options.restraints], loader)
             templates = loader.all([hits[row] for row in rows])
-    return make_problem(candidates, templates, loader, options.networks)
+    return make_problem(candidates, templates, loader, options.networks, options.like)
 
 
 def make_problem(
-    candidates: Candidates, templates: Sequence[Template], loader: Loader, networks: Path | None
+    candidates: Candidates,
+    templates: Sequence[Template],
+    loader: Loader,
+    networks: Path | None,
+    like: str | None = None,
 ) -> Problem:
-    """The problem for these templates, in this order. If there are none, the error gives the loader's reasons."""
+    """The problem for these templates, in the state of the hit `like`. If there are none, the error says why."""
     query = candidates.query
-    if not templates:
-        raise InputError(_why_none(query, [*candidates.skipped, *loader.skipped.values()]))
+    if like:
+        leader = _named(candidates, like, loader)
+        templates = [leader, *(each for each in templates if each is not leader)]
     # A ligand's place is known only in the frame of its own template.
-    origins = [each.origin for each in candidates.ligands if not any(each.origin.is_in(t.hit) for t in templates)]
-    templates = (*templates, *loader.all([hit for hit in candidates.hits if any(o.is_in(hit) for o in origins)]))
-    chosen, templates = set(map(id, templates)), _doubt_odd_ones(templates)
+    origins = [each.origin for each in sorted(candidates.ligands, key=lambda each: -len(each.xyz))]  # largest first
+    lenders = [hit for hit in candidates.hits if any(ligand.origin.is_in(hit) for ligand in candidates.ligands)]
+    chosen = {id(each): each for each in (*templates, *loader.all([*lenders, *candidates.required]))}
+    if not chosen:
+        raise InputError(_why_none(query, [*candidates.skipped, *loader.skipped.values()]))
+    templates = _doubt_odd_ones(_with_joined_chains(query, tuple(chosen.values())))
+    templates, states = settle(query, templates, bool(like), origins)
+    notes = dict.fromkeys([*(note for each in templates for note in each.notes), *map(state_note, states)])
     return Problem(
         query=query,
         templates=templates,
@@ -90,9 +105,38 @@ def make_problem(
         ligands=candidates.ligands,
         skipped=tuple(sorted([*candidates.skipped, *loader.skipped.values()], key=lambda skipped: skipped.number)),
         profile_hits=candidates.profile_hits,
-        notes=(*candidates.notes, *dict.fromkeys(note for each in templates for note in each.notes)),
+        notes=(*candidates.notes, *notes),
         passed_over=tuple(each for each in loader.loaded.values() if id(each) not in chosen),
+        findings={"states": states},
     )
+
+
+def _named(candidates: Candidates, like: str, loader: Loader) -> Template:
+    """The first usable hit of this name or number."""
+    hits = [hit for hit in candidates.hits if like == str(hit.number) or is_named(hit.name, like)]
+    if not hits:
+        raise InputError(f"--like {like}: no hit has that name or number; `hhmodel hits` lists them")
+    if not (template := next(filter(None, map(loader, hits)), None)):
+        raise InputError(f"--like {like}: {loader.skipped[id(hits[0])].reason}")
+    return template
+
+
+def _with_joined_chains(query: Query, templates: tuple[Template, ...]) -> tuple[Template, ...]:
+    """Entries of an alignment that are different chains of one file also say how those lie: add them as one more."""
+    by_file: dict[Path, list[Template]] = {}
+    for template in (each for each in templates if math.isnan(each.hit.probability) and len(query.chain_ids) > 1):
+        others = by_file.setdefault(template.path, [])
+        if not any(
+            set(template.chain_id.split(",")) & set(other.chain_id.split(","))
+            or np.isin(query.chain[template.hit.query_index], query.chain[other.hit.query_index]).any()
+            for other in others
+        ):
+            others.append(template)
+    for parts in (parts for parts in by_file.values() if len(parts) > 1):
+        joined = join_templates(parts)
+        hit = replace(joined.hit, name="+".join(each.hit.name for each in parts))
+        templates += (replace(joined, hit=hit, chain_id=",".join(each.chain_id for each in parts)),)
+    return templates
 
 
 def _doubt_odd_ones(templates: tuple[Template, ...]) -> tuple[Template, ...]:

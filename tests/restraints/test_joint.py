@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial import cKDTree
-from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 from hhmodel.chemistry import CA, SLOTS
@@ -16,7 +15,6 @@ from hhmodel.guide.evidence import gather_evidence
 from hhmodel.inputs import read_candidates
 from hhmodel.options import Options
 from hhmodel.restraints import joint_inputs
-from hhmodel.restraints.confidence import confidence
 from hhmodel.restraints.joint import predict, prepare
 from hhmodel.restraints.joint_network import OUTPUTS, PAIR_INPUTS, RESIDUE_INPUTS, JointNetwork
 from hhmodel.restraints.neighbours import close_pairs
@@ -114,21 +112,6 @@ def test_a_predicted_templates_b_column_is_plddt(problem):
 
     assert width(False, np.where(high, 95, 40)) > width(False, np.where(high, 40, 95))
     assert width(True, np.where(high, 95, 40)) < width(True, np.where(high, 40, 95))
-
-
-def test_confidence_follows_true_lddt_and_notices_damage(prediction, problem, true_ca):
-    from hhmodel.backends.native.build import build_one
-    from hhmodel.guide import make_guide
-
-    ca = build_one(problem, make_guide(problem, Options()), 0).xyz[:, CA]
-    true, ours = cdist(true_ca, true_ca), cdist(ca, ca)
-    scored = (true < 15) & (true > 0)
-    lddt = 100 * sum(((np.abs(true - ours) < limit) & scored).sum(1) for limit in (0.5, 1, 2, 4)) / (4 * scored.sum(1))
-    predicted = confidence(prediction, ca)
-    assert np.corrcoef(predicted, lddt)[0, 1] > 0.6
-    assert abs(predicted.mean() - lddt.mean()) < 6
-    ca[100:110] += 3
-    assert (confidence(prediction, ca) < predicted - 15)[100:110].all()
 
 
 def column_means(problem):
