@@ -31,7 +31,8 @@ def test_no_torsion_spans_a_break():
 def test_side_chains_rebuilt_from_their_chi_angles_lie_on_the_real_ones():
     xyz, chi = own_slots(CHAIN.sequence, CHAIN.xyz)
     assert np.nanmedian(off(ideal_cb(CHAIN.xyz), CHAIN.xyz[:, CB])) < 0.2
-    errors = off(with_side_chains(xyz, TYPES, chi), xyz)[:, CB + 1 :]
+    bare = np.where(np.arange(14)[:, None] > CB, np.nan, xyz)
+    errors = off(with_side_chains(bare, TYPES, chi), xyz)[:, CB + 1 :]
     for kind in np.unique(TYPES[~np.isnan(chi[:, 0])]):
         assert np.nanmedian(errors[kind == TYPES]) < 0.3
 

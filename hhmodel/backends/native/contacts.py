@@ -1,5 +1,6 @@
 """Which atoms may not overlap, and how close they may come."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ _CARBONYL, _ALPHA = 1.6, 1.75  # carbons with fewer hydrogens come closer
 HYDROGEN_BOND = 2.7  # Å between two polar atoms: the short end of the usual 2.7 to 3.2
 LONGEST_CONTACT = 2 * max(RADII.values())
 _LOCAL_RELIEF = 0.2  # Å off the contact of atoms four bonds apart, which common torsions bring that close
+_CELLS = 32  # along each axis of the grid that finds the surroundings of the wanted atoms
 
 _ELEMENTS = np.array([[name[0] for name in names] + ["C"] * (SLOTS - len(names)) for names in ATOM_NAMES])
 RESIDUE_RADII = np.vectorize(RADII.get)(_ELEMENTS)  # (20, 14)
@@ -36,9 +38,35 @@ class Spheres(NamedTuple):
 
     def near(self, xyz: np.ndarray, wanted: np.ndarray, margin: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Pairs (P, 2) within `margin` of touching, each with a wanted atom first; their contact and real distances."""
-        pairs = grid_pairs(xyz, LONGEST_CONTACT + margin)
+        around = _around(xyz, wanted, self.radius, LONGEST_CONTACT + margin)
+        pairs = around.take(grid_pairs(xyz.take(around, 0), LONGEST_CONTACT + margin))
         count, lengths = _keep_contacts(self, xyz, pairs, wanted, margin, BOND_STEPS)
         return pairs[:count], lengths[0, :count], lengths[1, :count]
+
+
+@kernel
+def _around(xyz: np.ndarray, wanted: np.ndarray, radius: np.ndarray, reach: float) -> np.ndarray:
+    """The spheres in or beside a cell of a coarse grid that holds a wanted one. The grid wraps around."""
+    cells, taken = np.full((len(xyz), 3), -1, np.int8), np.zeros((_CELLS, _CELLS, _CELLS), np.uint8)
+    for atom in range(len(xyz)):
+        if radius[atom] >= 0 and abs(xyz[atom, 0] + xyz[atom, 1] + xyz[atom, 2]) < 1e9:
+            for axis in range(3):
+                cells[atom, axis] = math.floor(xyz[atom, axis] / reach) % _CELLS
+            x, y, z = cells[atom, 0], cells[atom, 1], cells[atom, 2]
+            if wanted[atom] and taken[x, y, z] < 2:
+                for shift in range(27):
+                    i, j, k = (
+                        (x + shift // 9 - 1) % _CELLS,
+                        (y + shift // 3 % 3 - 1) % _CELLS,
+                        (z + shift % 3 - 1) % _CELLS,
+                    )
+                    taken[i, j, k] |= 1
+                taken[x, y, z] = 3
+    around, count = np.empty(len(xyz), np.int64), 0
+    for atom in range(len(xyz)):
+        around[count] = atom
+        count += cells[atom, 0] >= 0 and taken[cells[atom, 0], cells[atom, 1], cells[atom, 2]] > 0
+    return around[:count]
 
 
 @inner

@@ -35,16 +35,16 @@ def broken_residues(xyz: np.ndarray, omega: np.ndarray, chain: np.ndarray) -> np
     return torn | np.roll(torn, 1) | (volume < 1.4) & ~np.isnan(xyz[:, CB, 0])
 
 
-def overlapping_residues(xyz: np.ndarray, spheres: Spheres, firmness: np.ndarray) -> np.ndarray:
-    """(L,) the less firm of any two residues whose atoms in xyz (atoms, 3) lie deep in each other."""
-    pairs = spheres.residue[spheres.near(xyz, np.isfinite(spheres.radius), -_DEEP)[0]]
+def overlapping_residues(xyz: np.ndarray, spheres: Spheres, firmness: np.ndarray, movable: np.ndarray) -> np.ndarray:
+    """(L,) the less firm of any two residues whose atoms in xyz (atoms, 3), not both fixed, lie deep in each other."""
+    pairs = spheres.residue[spheres.near(xyz, movable, -_DEEP)[0]]
     firm = np.append(firmness, np.inf)[np.minimum(pairs, len(firmness))]
     return np.isin(np.arange(len(firmness)), np.where(firm[:, 0] < firm[:, 1], pairs[:, 0], pairs[:, 1]))
 
 
-def has_new_knot(ca: np.ndarray, problem: Problem) -> bool:
-    """Whether a chain of the trace (L, 3) is knotted although none of its templates is."""
-    for chain in np.unique(problem.query.chain):
+def has_new_knot(ca: np.ndarray, problem: Problem, loose: np.ndarray) -> bool:
+    """Whether a chain of the trace (L, 3) that has `loose` residues is knotted although none of its templates is."""
+    for chain in np.unique(problem.query.chain[loose]):
         own = problem.query.chain == chain
         templates = (template.chain for template in problem.templates if (template.position[own] >= 0).any())
         if is_knotted(ca[own]) and not any(is_knotted(each.xyz[:, CA].astype(float)) for each in templates):

@@ -104,12 +104,10 @@ def grow(
         rows = slice(first, first + _CHUNK + _CHUNK // 4)  # looks a little further than it keeps
         chunk, atoms = residues[rows], placed[rows]
         xyz[atoms[atoms >= 0]] = np.nan
-        offset = xyz[: len(spheres.types) * SLOTS][CA::SLOTS] - xyz[SLOTS * chunk[0] + CA]
-        around = np.square(offset).sum(1) < (3 * len(chunk) + 9) ** 2
-        around[chunk] = True
-        blocking = np.flatnonzero(
-            np.append(around, True)[np.minimum(spheres.residue, len(around))] & (spheres.slot <= CB)
-        )
+        offset = xyz - xyz[SLOTS * chunk[0] + CA]
+        around = np.einsum("ax,ax->a", offset, offset) < (3 * len(chunk) + 9) ** 2
+        around[atoms[atoms >= 0]] = True
+        blocking = np.flatnonzero(around & (spheres.radius >= 0))
         cumulative = np.exp(-_SAMPLING * field.maps[chunk]).reshape(len(chunk), -1).cumsum(1)
         draws = rng.random((len(chunk), beam * _CHILDREN))
         cells = np.array([np.searchsorted(row, row[-1] * draw) for row, draw in zip(cumulative, draws, strict=True)])

@@ -103,6 +103,8 @@ def improve(
     for stretch in stretches:
         grow_stretch(grower, trial, stretch, rng)
     trial[~free] = xyz[~free]
+    field.images.place(trial)
     after = np.bincount(booked, minimise(field, trial, free, LOCAL_STEPS), len(stretches) + 1)
     better = (after < before)[owner] & free
     xyz[better] = trial[better]
+    field.images.place(xyz)

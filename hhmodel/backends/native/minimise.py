@@ -8,6 +8,7 @@ import numpy as np
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.contacts import Spheres
 from hhmodel.backends.native.energy import Terms
+from hhmodel.backends.native.images import Images
 from hhmodel.restraints.compiled import inner, inner_sum, kernel
 from hhmodel.restraints.runtime import thread_count
 
@@ -32,6 +33,7 @@ class Field:
     maps: np.ndarray  # (L, bins, bins) float32 energy over φ and ψ
     spheres: Spheres
     repulsion: float  # RT/Å² of overlap
+    images: Images
 
 
 def acting(field: Field, present: np.ndarray, free: np.ndarray) -> Field:
@@ -81,6 +83,7 @@ def evaluate(field: Field, contacts: Terms, xyz: np.ndarray, pool: ThreadPoolExe
     total, *others = (pool.map if pool and parts else map)(part, range(parts, -1, -1))
     for other in others:
         total += other
+    field.images.fold(total)
     return total
 
 
@@ -101,7 +104,9 @@ def minimise(field: Field, xyz: np.ndarray, free: np.ndarray, steps: int) -> np.
         for _ in range(steps if len(atoms) else 0):
             if not refused:
                 length = _choose_direction(gradient, moves, changes, curvatures, taken, direction)
-            if _move(xyz, atoms, direction, length, listed_at) > _MARGIN:
+            furthest = _move(xyz, atoms, direction, length, listed_at)
+            field.images.place(xyz)
+            if furthest > _MARGIN:
                 listed_at, contacts = xyz.copy(), contact_springs(field, xyz, free)
             trial = evaluate(field, contacts, xyz, pool)
             trial_level = _gather(trial, atoms, trial_gradient)
@@ -115,6 +120,7 @@ def minimise(field: Field, xyz: np.ndarray, free: np.ndarray, steps: int) -> np.
             else:
                 _move(xyz, atoms, direction, -length, listed_at)
                 length, refused = 0.3 * length, refused + 1
+    field.images.place(xyz)
     return out[:, 3]
 
 

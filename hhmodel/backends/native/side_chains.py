@@ -1,15 +1,16 @@
 """Choose a rotamer for every residue: the network's probabilities, weighed against overlaps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.contacts import Spheres
 from hhmodel.backends.native.energy import Terms
+from hhmodel.backends.native.images import Images
 from hhmodel.backends.native.tables import tables
 from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, SG, SLOTS
-from hhmodel.geometry.angles import chi_atoms, place
+from hhmodel.geometry.angles import chi_angles, chi_atoms, place
 from hhmodel.guide import Guide
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.evidence import HALF_TURN
@@ -18,6 +19,8 @@ from hhmodel.restraints.vectors import point, put
 
 MOST_ROTAMERS, RAREST = 12, 0.004  # per residue; probability beside the likeliest one's
 OVERLAP, WORST_OVERLAP = 0.3, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
+_OBSERVED = 2.0  # RT in favour of a side chain as it was observed: most stay as they are beside a mutation
+_ASTRAY = 4.0  # RT against a rotamer for each given χ that is not its own: it is only there in case none fits
 # In RT, for each sweep: warm at first, so that the start is forgotten, and longest at the true temperature
 _TEMPERATURES = (2.0,) * 3 + (1.0,) * 8 + (0.7,) * 3 + (0.4,) * 4
 
@@ -30,31 +33,34 @@ class Rotamers:
     chi: np.ndarray  # (R, 4) radians
     spread: np.ndarray  # (R, 4) radians
     cost: np.ndarray  # (R,) -ln probability
+    atoms: np.ndarray  # (R, 14, 3) Å of side-chain atoms that it keeps as given; NaN for those that are built
+    observed: np.ndarray  # (R,) bool: it is the start's own
 
     def __getitem__(self, rows: np.ndarray) -> "Rotamers":
-        return Rotamers(self.residue[rows], self.chi[rows], self.spread[rows], self.cost[rows])
+        return Rotamers(*(column[rows] for column in vars(self).values()))
 
 
-def candidates(guide: Guide, pinned: np.ndarray) -> Rotamers:
-    """The likely library rotamers. One that the templates show takes their exact angles.
+def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray) -> Rotamers:
+    """The likely library rotamers of the wanted residues (n,). One that the templates show takes their exact angles.
 
     A pinned residue, such as a metal's ligand, keeps its template's side chain wherever it has one.
     """
     evidence, types = guide.evidence, guide.evidence.types
-    bins, residues = tables().rotamer_bins[types], np.arange(len(types))
+    bins = tables().rotamer_bins[types[wanted]]
     wells = np.pad(bins.argmax(3)[..., :-1] // 2, ((0, 0), (0, 0), (1, 0)))
-    given = guide.prediction.chi[residues[:, None, None], np.arange(4), wells]  # (L, rotamers, 4, 6)
+    given = guide.prediction.chi[wanted[:, None, None], np.arange(4), wells]  # (n, rotamers, 4, 6)
     probability = np.where(bins.any(3), np.einsum("lrcb,lrcb->lrc", given, bins), 1).prod(2)
-    probability *= tables().rotamer_frequency[types] > 0
+    probability *= tables().rotamer_frequency[types[wanted]] > 0
     probability /= probability.max(1, keepdims=True) + 1e-30
     least = np.maximum(np.sort(probability, 1)[:, -MOST_ROTAMERS], RAREST)
-    residue, number = np.nonzero((probability >= least[:, None]) & (CHI_COUNT[types, None] > 0))
+    row, number = np.nonzero((probability >= least[:, None]) & (CHI_COUNT[types[wanted], None] > 0))
+    residue = wanted[row]
     kind = types[residue]
     centre, spread = tables().rotamer_chi[kind, number].astype(float), tables().rotamer_spread[kind, number]
 
     # Average the templates' angles, as far along the side chain as they are in the rotamer's wells.
     seen = chi_bins(evidence.chi, types)[:, residue]  # (K, R, 4)
-    agrees = np.logical_and.accumulate((seen >= 0) & bins[residue[:, None], number[:, None], np.arange(4), seen], 2)
+    agrees = np.logical_and.accumulate((seen >= 0) & bins[row[:, None], number[:, None], np.arange(4), seen], 2)
     trust = np.exp(guide.prediction.trust - guide.prediction.trust.max(0))
     similarity = evidence.similarity.clip(0.2)[evidence.owner]
     likeness = np.where(evidence.template_types == types, 0.2 + 6 * similarity**2, 0.15)
@@ -62,23 +68,47 @@ def candidates(guide: Guide, pinned: np.ndarray) -> Rotamers:
     period = np.where(HALF_TURN[kind], np.pi, 2 * np.pi)
     off = (np.nan_to_num(evidence.chi[:, residue]) - centre + period / 2) % period - period / 2
     chi = centre + (weight * off.clip(-2.5 * spread, 2.5 * spread)).sum(0) / (weight.sum(0) + 1)
-    cost = -np.log(probability[residue, number])
+    cost = -np.log(probability[row, number])
 
     whole = (np.isnan(evidence.chi).sum(2) == 4 - CHI_COUNT[types]) & (evidence.template_types == types)
     held = pinned[residue] & whole.any(0)[residue]
     source = np.where(whole, guide.prediction.trust, -np.inf).argmax(0)[residue]
     chi[held] = np.nan_to_num(evidence.chi[source, residue])[held]
-    return Rotamers(residue, chi, spread, cost)
+    return Rotamers(residue, chi, spread, cost, np.full((len(row), SLOTS, 3), np.nan), np.zeros(len(row), bool))
+
+
+def with_given(rotamers: Rotamers, types: np.ndarray, fixed: np.ndarray, observed: np.ndarray) -> Rotamers:
+    """The rotamers made to continue the `fixed` atoms (L, 14, 3); and whole `observed` side chains as favourites."""
+    if np.isnan(fixed[rotamers.residue, CB + 1 :]).all() and np.isnan(observed[rotamers.residue]).all():
+        return rotamers
+    residue, whole = rotamers.residue, (np.isnan(observed[..., 0]) != HAS_ATOM[types]).all(1)
+    settled = chi_angles(fixed, types)[residue]
+    astray = np.cos((settled - rotamers.chi) * np.where(HALF_TURN[types[residue]], 2, 1)) < 0.5
+    chi, cost = np.where(np.isnan(settled), rotamers.chi, settled), rotamers.cost + _ASTRAY * astray.sum(1)
+    rotamers = replace(rotamers, chi=chi, cost=cost, atoms=fixed[residue])
+
+    firsts = np.flatnonzero((np.diff(residue, prepend=-1) > 0) & whole[residue])
+    rows = np.sort(np.r_[np.arange(len(residue)), firsts])
+    rotamers, own = rotamers[rows], np.searchsorted(rows, firsts)
+    rotamers.chi[own] = np.nan_to_num(chi_angles(observed[residue[firsts]], types[residue[firsts]]))
+    rotamers.cost[own], rotamers.atoms[own], rotamers.observed[own] = -_OBSERVED, observed[residue[firsts]], True
+    return rotamers
+
+
+def penalised(rotamers: Rotamers, guilty: Rotamers, cost: float) -> Rotamers:
+    """The rotamers, with this cost added to those that share their residue and their well of χ1 with a guilty one."""
+    same = (rotamers.residue[:, None] == guilty.residue) & (np.cos(rotamers.chi[:, :1] - guilty.chi[:, 0]) > 0.7)
+    return replace(rotamers, cost=rotamers.cost + cost * same.any(1))
 
 
 @inner
 def place_side_chain(
-    xyz: np.ndarray, base: int, kind: int, chi: np.ndarray, anchors: np.ndarray, internal: np.ndarray, first: int
+    xyz: np.ndarray, base: int, kind: int, chi: np.ndarray, anchors: np.ndarray, internal: np.ndarray
 ) -> None:
-    """Build, from slot `first` on, the residue whose atoms begin at row `base` of xyz. See Tables for the tables."""
-    for slot in range(first, SLOTS):
+    """Build the absent side-chain atoms of the residue that begins at row `base` of xyz. See Tables for the tables."""
+    for slot in range(CB, SLOTS):
         a, b, c = base + anchors[kind, slot, 0], base + anchors[kind, slot, 1], base + anchors[kind, slot, 2]
-        if a >= base:
+        if a >= base and np.isnan(xyz[base + slot, 0]):
             length, angle = np.float64(internal[kind, slot, 0]), np.float64(internal[kind, slot, 1])
             turn = anchors[kind, slot, 3]
             torsion = internal[kind, slot, 2] + (chi[turn] if turn >= 0 else 0.0)
@@ -87,20 +117,20 @@ def place_side_chain(
 
 @kernel
 def _place_side_chains(
-    xyz: np.ndarray, types: np.ndarray, chi: np.ndarray, anchors: np.ndarray, internal: np.ndarray, first: int
+    xyz: np.ndarray, types: np.ndarray, chi: np.ndarray, anchors: np.ndarray, internal: np.ndarray
 ) -> None:
     for i in range(len(types)):
-        place_side_chain(xyz, SLOTS * i, types[i], chi[i], anchors, internal, first)
+        place_side_chain(xyz, SLOTS * i, types[i], chi[i], anchors, internal)
 
 
-def with_side_chains(residues: np.ndarray, types: np.ndarray, chi: np.ndarray, first: int = CB + 1) -> np.ndarray:
-    """A copy of (n, 14, 3) residues with their atoms from slot `first` on built at these χ angles."""
+def with_side_chains(residues: np.ndarray, types: np.ndarray, chi: np.ndarray) -> np.ndarray:
+    """A copy of (n, 14, 3) residues with their absent side-chain atoms built at these χ angles."""
     built = np.array(residues, float, order="C")
-    _place_side_chains(built.reshape(-1, 3), types, chi, tables().anchors, tables().internal, first)
+    _place_side_chains(built.reshape(-1, 3), types, chi, tables().anchors, tables().internal)
     return built
 
 
-def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, rng: np.random.Generator) -> Rotamers:
+def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, images: Images, rng: np.random.Generator) -> Rotamers:
     """Build the side chains of the rotamers' residues in xyz (atoms, 3), and return the chosen rotamers.
 
     Mean-field annealing picks each residue's likeliest rotamer given all its neighbours' options, which is right
@@ -110,7 +140,8 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, rng: np.random.G
         return rotamers
     residues = xyz[: SLOTS * len(spheres.types)].reshape(-1, SLOTS, 3)
     residues[rotamers.residue, CB + 1 :] = np.nan
-    built = with_side_chains(residues[rotamers.residue], spheres.types[rotamers.residue], rotamers.chi)
+    begun = np.concatenate([residues[rotamers.residue, : CB + 1], rotamers.atoms[:, CB + 1 :]], 1)
+    built = with_side_chains(begun, spheres.types[rotamers.residue], rotamers.chi)
     owner, slot = np.nonzero(HAS_ATOM[spheres.types[rotamers.residue]] & (np.arange(SLOTS) > CB))
     fixed = np.flatnonzero(~np.isnan(xyz[:, 0]))
     atoms = np.r_[SLOTS * rotamers.residue[owner] + slot, fixed]
@@ -143,6 +174,7 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, rng: np.random.G
     chosen = np.flatnonzero(belief)
     chosen = chosen[np.diff(rotamers.residue[chosen], prepend=-1) > 0]
     residues[rotamers.residue[chosen]] = built[chosen]
+    images.place(xyz)
     return rotamers[chosen]
 
 

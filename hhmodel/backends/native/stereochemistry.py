@@ -6,9 +6,8 @@ import numpy as np
 
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.energy import Terms
-from hhmodel.backends.native.tables import BOND_STEPS, RAMA_BINS, rama_classes, tables
+from hhmodel.backends.native.tables import BOND_STEPS, RAMA_BINS, tables
 from hhmodel.chemistry import CA, CB, GLY, PRO, SG, SLOTS, C, N, O
-from hhmodel.restraints.joint import Prediction
 
 # Stiffness in RT/Å², RT/Å⁶ and RT/rad². Angles off the main chain are held by the distance across them.
 # ω and the bends are near 1/σ² of real structures (6° and 4°). Bonds are five times softer than that, which L-BFGS
@@ -105,14 +104,17 @@ def phi_psi_atoms(chain: np.ndarray) -> np.ndarray:
     return np.c_[SLOTS * inner[:, None] + [CA, N, C, C - SLOTS, NEXT + N], inner].astype(np.int32)
 
 
-def phi_psi_maps(prediction: Prediction, types: np.ndarray) -> np.ndarray:
-    """(L, bins, bins) energy: the network's density for each residue, walled in by the library's."""
+def phi_psi_maps(classes: np.ndarray, weights: np.ndarray, centres: np.ndarray, sharpness: np.ndarray) -> np.ndarray:
+    """(n, bins, bins) energy: a network's mixture over φ and ψ for each residue, walled in by its class's contours."""
     grid = ((np.arange(RAMA_BINS) + 0.5) * 2 * np.pi / RAMA_BINS - np.pi).astype(np.float32)
-    exponent = prediction.basin_sharpness[..., None] * (np.cos(grid - prediction.basin_centres[..., None]) - 1)
+    exponent = sharpness[..., None] * (np.cos(grid - centres[..., None]) - 1)
     # Wide shoulders keep a slope towards the nearest basin everywhere.
     along = np.exp(np.maximum(exponent, -30)) + 0.003 / (1 - exponent) ** 2
     along /= along.sum(-1, keepdims=True)
-    density = (along[:, :, 0] * prediction.basin_weights[..., None]).transpose(0, 2, 1) @ along[:, :, 1]
-    wall = RAMA_WALL * np.log1p((RAMA_EDGE / (tables().rama_levels + 1e-5)) ** 2) / 2
-    maps = wall[rama_classes(types)] - PREDICTED_PHI_PSI * np.log(density + 1e-12)
-    return maps - maps.min((1, 2), keepdims=True)
+    maps = (along[:, :, 0] * np.maximum(weights, 1e-9)[..., None]).transpose(0, 2, 1) @ along[:, :, 1]
+    maps += 1e-12
+    np.log(maps, out=maps)
+    maps *= -PREDICTED_PHI_PSI
+    maps += (RAMA_WALL * np.log1p((RAMA_EDGE / (tables().rama_levels + 1e-5)) ** 2) / 2)[classes]
+    maps -= maps.min((1, 2), keepdims=True)
+    return maps

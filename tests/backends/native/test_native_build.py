@@ -7,7 +7,7 @@ from scipy.spatial import cKDTree
 
 import hhmodel
 from hhmodel.backends.native.build import build_one
-from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS, C, N, residue_types
+from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS, C, N, O, residue_types
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.rows import hit_from_rows
 from hhmodel.formats.structure import read_chain
@@ -136,6 +136,44 @@ def test_only_the_movable_atoms_move(native):
     assert_sound(model)
     np.testing.assert_array_equal(model.xyz[~loop], given[~loop])
     assert np.nanmax(np.abs(model.xyz[loop] - given[loop])) > 0.01
+
+
+def edited(native, sequence, start, withdrawn=None):
+    """The model of a problem whose template is the structure itself."""
+    problem = problem_for(sequence, aligned(sequence, native, range(len(sequence))))
+    return built(replace(problem, withdrawn=withdrawn), start=start)
+
+
+def test_missing_atoms_continue_the_given_ones(native):
+    given, types = native.xyz.astype(float), residue_types(native.sequence)
+    lysines = np.flatnonzero(types == residue_types("K"))
+    given[lysines, 7:] = given[100, O] = np.nan
+    model = edited(native, native.sequence, Start(given, np.zeros(given.shape[:2], bool)))
+    assert_sound(model)
+    known = ~np.isnan(given[..., 0])
+    np.testing.assert_array_equal(model.xyz[known], given[known])
+    assert np.linalg.norm(model.xyz[lysines, 7] - given[lysines, 6], axis=1) == pytest.approx(1.52, abs=0.06)
+    assert np.linalg.norm(model.xyz[100, O] - native.xyz[100, O]) < 0.3
+
+
+def test_the_neighbours_of_a_smaller_residue_stay_as_observed(native):
+    at = native.sequence.index("L", 100)
+    given = native.xyz.astype(float)
+    given[at, CB + 1 :] = np.nan
+    near = np.linalg.norm(given[:, CA] - given[at, CA], axis=1) < 9
+    sequence = native.sequence[:at] + "A" + native.sequence[at + 1 :]
+    model = edited(native, sequence, Start(given, near[:, None] & (np.arange(SLOTS) > CB)))
+    np.testing.assert_array_equal(model.xyz, given)
+
+
+def test_a_loop_keeps_clear_of_obstacles_in_its_old_place(native):
+    loop, given = np.isin(np.arange(len(native.xyz)), range(82, 92)), native.xyz.astype(float)
+    obstacles = given[85:89, CA].copy()
+    given[loop] = np.nan
+    start = Start(given, np.zeros(given.shape[:2], bool), loop, obstacles=obstacles, obstacle_elements=("C",) * 4)
+    model = edited(native, native.sequence, start, loop)
+    assert_sound(model)
+    assert np.nanmin(np.linalg.norm(model.xyz[loop, :, None] - obstacles, axis=3)) > 2.8
 
 
 @pytest.mark.parametrize("d", [6.0, 25.0])
