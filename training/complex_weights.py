@@ -6,20 +6,21 @@ python -m hhmodel.training.complex_weights STRUCTURES SEARCHES...
 import json
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logsumexp
+from scipy.special import expit
 
 from hhmodel.complexes import compounds
 from hhmodel.complexes.joining import join_queries
 from hhmodel.complexes.layout import make_layout
-from hhmodel.complexes.plan import find_matches, layout_trace, ligand_offers
-from hhmodel.complexes.sites import Offer, describe_offers
-from hhmodel.complexes.states import MONOMER_UNSEEN, OTHER_UNSEEN, agree, describe
+from hhmodel.complexes.plan import find_matches, layout_trace, lenders_of
+from hhmodel.complexes.sites import Offer, carried, describe_offers
+from hhmodel.complexes.states import MONOMER_UNSEEN, OTHER_UNSEEN, agree, describe, has_a_say
 from hhmodel.complexes.weights import TABLE
+from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, tm_fit
 from hhmodel.geometry.touching import moved
 from hhmodel.training.complexes import Case, cases_from_searches
 
@@ -42,7 +43,7 @@ class Question:
 def state_question(case: Case) -> Question:
     """The arrangements, then the answers that need no template."""
     single = len(case.sequences) == 1
-    arrangements = [each for each in case.arrangements if single or np.count_nonzero(each.counts) > 1]
+    arrangements = [each for each in case.arrangements if has_a_say(each)]
     right, monomer = [agree(each, case.native) for each in arrangements], case.native.counts == (1,)
     answers = [
         *describe(arrangements, [each.query for each in case.sequences]),
@@ -59,9 +60,18 @@ def placed_offers(case: Case) -> tuple[list[Offer], list[Offer], np.ndarray]:
     query = join_queries(queries, layout.kinds)
     matches = find_matches(layout, query, case.relatives, case.arrangements)
     own = find_matches(layout, query, [case.native.relatives], [case.native])
-    trace = layout_trace(layout, matches)
-    offers, truth = (ligand_offers(layout, query, each, trace, describe_offers) for each in (matches, own))
-    return offers, truth, layout.operators
+    native = layout_trace(layout, matches)
+    # The features may know no more than a build does, so they are made on the templates' own trace.
+    blind = layout_trace(replace(layout, traces=(native * np.nan,)), matches)
+    if (shared := np.count_nonzero(~np.isnan(blind[:, 0]))) >= MIN_SHARED:
+        blind = moved(blind, np.column_stack(tm_fit(blind, native, max(shared, SHORTEST_SCALE), False)[1:]))
+    unit, operators = layout.residues, layout.operators
+    offers = [
+        replace(offer, placed=moved(offer.xyz, carried(offer.lender.template, native, offer.xyz)))
+        for offer in describe_offers(lenders_of(layout, matches), query, blind, unit, operators)
+    ]
+    truth = describe_offers(lenders_of(layout, own), query, native, unit, operators)
+    return offers, truth, operators
 
 
 def ligand_question(case: Case, offers: Sequence[Offer], truth: Sequence[Offer], operators: np.ndarray) -> Question:
@@ -85,9 +95,10 @@ def is_same(offer: Offer, own: Offer, operators: np.ndarray) -> bool:
 def fit_states(questions: Sequence[Question]) -> Features:
     """Weights that give the right answers of each question the greatest summed share."""
 
-    def loss(scores: np.ndarray, right: np.ndarray) -> tuple[float, np.ndarray]:
-        everything, good = logsumexp(scores), logsumexp(scores[right])
-        return everything - good, np.exp(scores - everything) - np.exp(np.where(right, scores - good, -np.inf))
+    def loss(scores: np.ndarray, right: np.ndarray, question: np.ndarray) -> tuple[float, np.ndarray]:
+        odds = np.exp(scores)
+        everything, good = np.bincount(question, odds), np.bincount(question, odds * right)
+        return np.log(everything / good).sum(), odds / everything[question] - odds * right / good[question]
 
     return _fit(questions, loss)
 
@@ -95,27 +106,26 @@ def fit_states(questions: Sequence[Question]) -> Features:
 def fit_ligands(questions: Sequence[Question]) -> Features:
     """Logistic regression. A query's offers are far from independent, so together they count as their number's root."""
 
-    def loss(scores: np.ndarray, right: np.ndarray) -> tuple[float, np.ndarray]:
-        share = len(scores) ** -0.5
-        return share * np.logaddexp(0, np.where(right, -scores, scores)).sum(), share * (expit(scores) - right)
+    def loss(scores: np.ndarray, right: np.ndarray, question: np.ndarray) -> tuple[float, np.ndarray]:
+        share = np.bincount(question)[question] ** -0.5
+        return share @ np.logaddexp(0, np.where(right, -scores, scores)), share * (expit(scores) - right)
 
-    return _fit([each for each in questions if each.answers], loss)
+    return _fit(questions, loss)
 
 
-def _fit(questions: Sequence[Question], loss: Callable[[np.ndarray, np.ndarray], tuple[float, np.ndarray]]) -> Features:
-    names = list(dict.fromkeys(name for each in questions for answer in each.answers for name in answer))
-    tables = [
-        np.array([[answer.get(name, 0) for name in names] for answer in each.answers], float) for each in questions
-    ]
+def _fit(questions: Sequence[Question], loss: Callable[..., tuple[float, np.ndarray]]) -> Features:
+    """`loss` takes each answer's score, whether it is right and its question's index, and gives its gradient too."""
+    answers = [answer for each in questions for answer in each.answers]
+    names = list(dict.fromkeys(name for answer in answers for name in answer))
+    table = np.array([[answer.get(name, 0) for name in names] for answer in answers], float)
+    right = np.concatenate([each.right for each in questions])
+    question = np.repeat(np.arange(len(questions)), [len(each.answers) for each in questions])
 
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        total, gradient = PENALTY * weights @ weights / 2, PENALTY * weights
-        for table, question in zip(tables, questions, strict=True):
-            value, slope = loss(table @ weights, question.right)
-            total, gradient = total + value, gradient + slope @ table
-        return total, gradient
+        value, slope = loss(table @ weights, right, question)
+        return value + PENALTY * weights @ weights / 2, slope @ table + PENALTY * weights
 
-    found = minimize(objective, np.zeros(len(names)), jac=True, method="L-BFGS-B", options={"ftol": 1e-7}).x
+    found = minimize(objective, np.zeros(len(names)), jac=True, method="L-BFGS-B").x
     return dict(zip(names, found.round(3).tolist(), strict=True))
 
 

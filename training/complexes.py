@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hhmodel.complexes.arrangements import Arrangement, Subunit, arrangements_of, overlap
+from hhmodel.complexes.arrangements import Arrangement, Subunit, arrangement_of, arrangements_of, overlap
 from hhmodel.complexes.joining import join_profiles, join_queries, join_subunits
 from hhmodel.complexes.layout import Layout, make_layout
 from hhmodel.complexes.plan import find_matches
@@ -83,13 +83,8 @@ def _case(
         sequences.append(replace(candidates, hits=hits, profile_hits=hits))
         own = hit_from_rows(0, stem(path), candidates.query.sequence, candidates.query.sequence)
         selves.append(replace(candidates, hits=(own,)))
-    natives = [each for own in find_relatives(selves, read) for each in arrangements_of(own, len(paths))]
-    if (
-        not natives
-        or not all(natives[0].counts)
-        or natives[0].assembly is not entry.assemblies[0]
-        or not wanted(natives[0])
-    ):
+    natives = [arrangement_of(own, entry.assemblies[0], len(paths)) for own in find_relatives(selves, read)]
+    if not (natives and natives[0] and all(natives[0].counts) and wanted(natives[0])):
         return None
     relatives = find_relatives(sequences, read)
     arrangements = tuple(each for other in relatives for each in arrangements_of(other, len(paths)))

@@ -17,6 +17,7 @@ CONTACT = 10.0  # Å between CB atoms: wide, so that remote homologues share con
 FEWEST_CONTACTS = 8  # that make an interface
 MOST_COPIES = 240  # of a huge assembly, only so many around the hit's chain are looked at
 _SPAN = 2**16  # exceeds any position in a query
+_SAME_ASSEMBLY = 0.7  # overlap of the contacts of two assemblies of one entry that are copies of each other
 _SAME_CHAIN = 0.2  # largest share of their residues that two sequences may have in common on one template chain
 
 Interfaces = dict[tuple[int, int], np.ndarray]  # by chains (a, b), both ways round: sorted i * _SPAN + j of contacts
@@ -53,6 +54,11 @@ class Arrangement:
     def name(self) -> str:
         return f"{self.relatives.name}:{self.assembly.name or 1}"
 
+    @property
+    def firsts(self) -> list[int]:
+        """The first subunit of each sequence."""
+        return sorted({each.kind: k for k, each in reversed(list(enumerate(self.subunits)))}.values())
+
     @cached_property
     def signature(self) -> np.ndarray:
         """All its contacts, whichever copies make them. Comparing these needs no mapping of chains."""
@@ -81,11 +87,6 @@ def overlap(a: np.ndarray, b: np.ndarray) -> float:
     if not len(a) or not len(b):
         return float(len(a) == len(b))
     return 2 * np.count_nonzero(b.take(np.searchsorted(b, a), mode="clip") == a) / (len(a) + len(b))
-
-
-def residues_of(keys: np.ndarray) -> np.ndarray:
-    """The first chain's residue in each contact."""
-    return keys // _SPAN
 
 
 def neighbouring(
@@ -122,29 +123,32 @@ def connected(start: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def arrangements_of(relatives: Relatives, sequences: int) -> list[Arrangement]:
-    """One for each different assembly of an entry, for a query of so many sequences."""
+    """One for each different assembly of an entry, for a query of so many sequences. Of two alike, the hit's own stays."""
+    own = next(iter(next(iter(relatives.templates.values()))))
     found: list[Arrangement] = []
-    for assembly in relatives.entry.assemblies:
-        if not (subunits := _subunits(relatives, assembly)):
-            continue
-        counts = Counter(each.kind for each in subunits)
-        huge = len(subunits) > MOST_COPIES
-        if huge:
-            middles = np.array([moved(each.template.chain.xyz[:, CA].mean(0), each.operator) for each in subunits])
-            subunits = [subunits[k] for k in np.argsort(np.linalg.norm(middles - middles[0], axis=1))[:MOST_COPIES]]
-        interfaces = find_interfaces([each.trace(CB) for each in subunits])
-        subunits, interfaces = _share_out(subunits, interfaces)
-        everything = Arrangement(relatives, assembly, tuple(subunits), interfaces, (0,) * sequences)
-        # Of the pieces that hang together, the one with the most sequences
-        starts = {each.kind: k for k, each in reversed(list(enumerate(subunits)))}.values()
-        pieces = [connected(start, interfaces) for start in sorted(starts)]
-        arrangement = everything.only(max(pieces, key=lambda piece: len({subunits[k].kind for k in piece})))
-        if huge and len(arrangement.subunits) > MOST_COPIES / 2:
-            arrangement = replace(arrangement, counts=tuple(counts[kind] for kind in range(sequences)))
-        twins = (other for other in found if other.counts == arrangement.counts)
-        if not any(overlap(other.signature, arrangement.signature) > 0.7 for other in twins):
-            found.append(arrangement)
+    for assembly in sorted(relatives.entry.assemblies, key=lambda assembly: own not in assembly.chain_ids):
+        if arrangement := arrangement_of(relatives, assembly, sequences):
+            twins = (other for other in found if other.counts == arrangement.counts)
+            if not any(overlap(other.signature, arrangement.signature) > _SAME_ASSEMBLY for other in twins):
+                found.append(arrangement)
     return found
+
+
+def arrangement_of(relatives: Relatives, assembly: Assembly, sequences: int) -> Arrangement | None:
+    """Of the pieces of an assembly that hang together, the one with most sequences. None if it has none of them."""
+    if not (subunits := _subunits(relatives, assembly)):
+        return None
+    counts = Counter(each.kind for each in subunits)
+    if huge := len(subunits) > MOST_COPIES:
+        middles = np.array([moved(each.template.chain.xyz[:, CA].mean(0), each.operator) for each in subunits])
+        subunits = [subunits[k] for k in np.argsort(np.linalg.norm(middles - middles[0], axis=1))[:MOST_COPIES]]
+    subunits, interfaces = _share_out(subunits, find_interfaces([each.trace(CB) for each in subunits]))
+    everything = Arrangement(relatives, assembly, tuple(subunits), interfaces, (0,) * sequences)
+    pieces = [connected(start, interfaces) for start in everything.firsts]
+    arrangement = everything.only(max(pieces, key=lambda piece: len({subunits[k].kind for k in piece})))
+    if huge and len(arrangement.subunits) > MOST_COPIES / 2:
+        return replace(arrangement, counts=tuple(counts[kind] for kind in range(sequences)))
+    return arrangement
 
 
 def _subunits(relatives: Relatives, assembly: Assembly) -> list[Subunit]:

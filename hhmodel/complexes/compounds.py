@@ -45,7 +45,6 @@ WHY_NOT: dict[Role, str] = {
     "additive": "a buffer, salt or cryoprotectant",
     "phasing": "a heavy atom, as used for phasing",
     "glycan": "part of a glycan",
-    "nucleic": "a nucleic acid; ask for it as DNA or RNA",
     "other": "not a known cofactor, metal, nucleotide or substrate; ask for it by name",
 }
 

@@ -5,20 +5,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hhmodel.chemistry import RESIDUE_NAMES, residue_types
+from hhmodel.complexes.binding import Binding
 from hhmodel.complexes.naming import formula, listed, oligomer
-from hhmodel.complexes.plan import Plan
+from hhmodel.complexes.plan import Match
+from hhmodel.complexes.request import Decision
 from hhmodel.complexes.sites import Offer
 from hhmodel.complexes.states import State
+from hhmodel.complexes.strands import acid_of
 from hhmodel.complexes.symmetry import group_name
-from hhmodel.records import Ligand
+from hhmodel.records import Ligand, Query
 
 _LEAST_SUPPORT, _WORTH_A_WORD = 0.005, 0.15  # of an alternative, in the report and on the screen
 
 
-def describe_assembly(plan: Plan) -> dict[str, Any]:
-    layout, state = plan.decision.layout, plan.decision.state
+def describe_assembly(decision: Decision, states: Sequence[State], matches: Sequence[Match]) -> dict[str, Any]:
+    layout, state = decision.layout, decision.state
     counts = layout.counts(1 + max(layout.kinds))
-    joined = [each for each in plan.matches if len(each.parts) > 1 and each.arrangement]
+    joined = [each for each in matches if len(each.parts) > 1 and each.arrangement]
     return {
         "state": formula(counts),
         "name": oligomer(sum(counts)),
@@ -27,7 +30,7 @@ def describe_assembly(plan: Plan) -> dict[str, Any]:
         "part_of": formula(state.counts) if state and layout.leaders and layout.leaders[0].part else None,
         "follows": [leader.name for leader in layout.leaders if len(leader.subunits) > 1],
         "sharing_an_interface": list(dict.fromkeys(each.arrangement.name for each in joined if each.arrangement)),
-        "alternatives": [_state(each) for each in plan.states if each is not state and each.support >= _LEAST_SUPPORT],
+        "alternatives": [_state(each) for each in states if each is not state and each.support >= _LEAST_SUPPORT],
     }
 
 
@@ -36,24 +39,25 @@ def _state(state: State) -> dict[str, Any]:
         "state": formula(state.counts),
         "name": oligomer(sum(state.counts)),
         "support": state.support,
+        "ask": state.members[0].name if sum(state.counts) > 1 else formula(state.counts),
         "templates": [member.name for member in state.members],
     }
 
 
-def describe_ligands(plan: Plan, ligands: Sequence[Ligand]) -> dict[str, Any]:
-    """`ligands` are the unit's, in the order of the plan's."""
-    query, types = plan.query, residue_types(plan.query.sequence)
-    placed = [
-        {
-            "name": ligand.name,
-            "chain": query.chain_ids[ligand.chain],
-            "number": ligand.number,
-            **_offer(offer),
-            "contacts": [f"{RESIDUE_NAMES[types[i]]} {query.label(i)}" for i in sorted(offer.contacts)],
-        }
-        for ligand, offer in zip(ligands, plan.ligands.taken, strict=True)
-    ]
-    left_out = [{"name": offer.group.name, **_offer(offer), "reason": why} for offer, why in plan.ligands.left_out]
+def describe_ligands(binding: Binding, query: Query, ligands: Sequence[Ligand]) -> dict[str, Any]:
+    """`ligands` are those that the binding gave, for one unit of a symmetric assembly."""
+    types, firsts = residue_types(query.sequence), {ligand.chain: ligand for ligand in reversed(ligands)}
+
+    def entry(name: str, ligand: Ligand, offer: Offer) -> dict[str, Any]:
+        contacts = [f"{RESIDUE_NAMES[types[i]]} {query.label(i)}" for i in sorted(offer.contacts)]
+        place = {"chain": query.chain_ids[ligand.chain], "number": ligand.number}
+        return {"name": name, **place, **_offer(offer), "contacts": contacts}
+
+    placed = [entry(ligand.name, ligand, offer) for ligand, offer in zip(ligands, binding.taken, strict=False)]
+    for chain, strand in enumerate(binding.strands, len(query.chain_ids) - len(binding.strands)):
+        sequence = [offer.group.name for offer in strand]
+        placed.append(entry(acid_of(strand), firsts[chain], strand[0]) | {"sequence": sequence})
+    left_out = [{"name": offer.group.name, **_offer(offer), "reason": why} for offer, why in binding.left_out]
     return {"placed": placed, "left_out": left_out}
 
 
@@ -82,10 +86,10 @@ def summary(report: Mapping[str, Any]) -> list[str]:
         alternatives = f"; or {', '.join(others)}" if others else ""
         lines.append(f"Assembly: {', '.join(words)}, support {assembly['support']:.0%}{alternatives}")
     if ligands := report.get("ligands"):
-        counts = Counter(report["models"][0]["ligands"])
+        counts = Counter(each["name"] for each in ligands["placed"]) | Counter(report["models"][0]["ligands"])
         sources = {each["name"]: each for each in reversed(ligands["placed"])}
         placed = [
-            f"{counts[name]} {name} from {each['source']['name']} ({each['confidence']:.0%})"
+            f"{counts[name]} {name}{' strands' * ('sequence' in each)} from {each['source']['name']} ({each['confidence']:.0%})"
             for name, each in reversed(sources.items())
         ]
         left_out = f"; the report says why {len(ligands['left_out'])} more are left out" * bool(ligands["left_out"])

@@ -56,6 +56,13 @@ def join_subunits(parts: Mapping[int, Subunit], query: Query) -> Template:
     return join_templates(templates)
 
 
+def named_apart(template: Template, others: Sequence[Template]) -> Template:
+    """A hit that serves two chains apart is two templates, and a ligand must be able to name its own."""
+    hit = template.hit
+    twins = sum(other.hit.number == hit.number and f"{other.hit.name}/".startswith(f"{hit.name}/") for other in others)
+    return replace(template, hit=replace(hit, name=f"{hit.name}/{twins + 1}")) if twins else template
+
+
 def join_profiles(hits: Sequence[Sequence[Hit]], kinds: Sequence[int], query: Query) -> tuple[Hit, ...]:
     """Each sequence's hits on all its chains. They take turns, since only the first few hundred are read."""
     starts = chain_starts(query)

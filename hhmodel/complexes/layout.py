@@ -32,6 +32,11 @@ class Layout:
     def unit(self) -> range:
         return range(self.operator.count(0))
 
+    @property
+    def residues(self) -> int:
+        """How many the unit has."""
+        return sum(len(self.traces[chain]) for chain in self.unit)
+
     def counts(self, sequences: int) -> tuple[int, ...]:
         """Copies of each sequence in the whole assembly."""
         return tuple(self.kinds[: len(self.unit)].count(kind) * len(self.operators) for kind in range(sequences))

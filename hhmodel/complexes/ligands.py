@@ -1,7 +1,6 @@
 """Which of the templates' hetero groups go into the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,33 +10,20 @@ from hhmodel.errors import InputError
 from hhmodel.geometry.touching import moved, touching
 
 AUTO = "AUTO"
-LEAST_CONFIDENCE = 0.4  # for a natural ligand to be taken unasked
+LEAST_CONFIDENCE = (
+    0.4  # the lowest at which four in five ligands were right, in cross-validation on the training searches
+)
 _ROOM, _ROOM_AT_METAL = 2.4, 1.6  # Å between the atoms of groups from different templates
-_MOST_CHOICES = 30  # named in an error
 
 
-@dataclass(frozen=True)
-class Choice:
-    taken: tuple[Offer, ...]
-    left_out: tuple[
-        tuple[Offer, str], ...
-    ]  # with the reason; of each compound that is not in the model, its best offer
+def choose_ligands(
+    offers: Sequence[Offer], wanted: Sequence[str], operators: np.ndarray
+) -> tuple[tuple[Offer, ...], tuple[tuple[Offer, str], ...]]:
+    """At most one group for each site; and for each compound that is left out, its best offer and the reason.
 
-
-def absent_names(offers: Sequence[Offer], wanted: Sequence[str]) -> list[str]:
-    """The wanted names that no template offers."""
-    return [name for name in wanted if name != AUTO and not any(offer.group.name == name for offer in offers)]
-
-
-def choose_ligands(offers: Sequence[Offer], wanted: Sequence[str], operators: np.ndarray) -> Choice:
-    """At most one group for each site. `offers` has the likeliest first, and `wanted` has codes in upper case or AUTO.
-
-    A compound that is asked for by name gets its likeliest site whatever its confidence, and comes before the others.
+    `offers` has the likeliest first, and `wanted` has AUTO or codes that are among them. A compound that is asked for by
+    name gets its likeliest site whatever its confidence, and comes before the others.
     """
-    if absent := absent_names(offers, wanted):
-        names = sorted(dict.fromkeys(o.group.name for o in offers), key=lambda name: compounds.role(name) == "additive")
-        choices = f"the choices are {', '.join(names[:_MOST_CHOICES])}" if names else "they have no ligands at all"
-        raise InputError(f"--ligands {absent[0][:20]}: no probable hit has it where the query is aligned; {choices}")
     reasons = {k: why for k, offer in enumerate(offers) if (why := _objection(offer, offers, wanted))}
     best = [next(k for k, offer in enumerate(offers) if offer.group.name == name) for name in wanted if name != AUTO]
     waiting = list(dict.fromkeys([*best, *(k for k in range(len(offers)) if k not in reasons)]))
@@ -66,7 +52,7 @@ def choose_ligands(offers: Sequence[Offer], wanted: Sequence[str], operators: np
     for k in sorted(reasons):
         if offers[k].group.name not in names:
             left_out.setdefault(offers[k].group.name, (offers[k], reasons[k]))
-    return Choice(tuple(taken), tuple(left_out.values()))
+    return tuple(taken), tuple(left_out.values())
 
 
 def _can_replace(offer: Offer, name: str, wanted: Sequence[str]) -> bool:

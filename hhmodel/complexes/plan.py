@@ -1,27 +1,26 @@
 """What a complex is to be: its chains, the templates' chains that stand for them, and its ligands."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from hhmodel.complexes.arrangements import Arrangement, Subunit, arrangements_of
-from hhmodel.complexes.joining import join_queries, join_subunits
+from hhmodel.complexes.binding import Binding, NotOffered, as_ligands, bind
+from hhmodel.complexes.joining import chain_starts, join_queries, join_subunits, named_apart
 from hhmodel.complexes.layout import Layout, match
-from hhmodel.complexes.ligands import Choice, absent_names, choose_ligands
 from hhmodel.complexes.naming import parse_assembly
-from hhmodel.complexes.relatives import MOST_ENTRIES, Relatives, find_relatives
-from hhmodel.complexes.request import Decision, NotOffered, decide
-from hhmodel.complexes.sites import Lender, Offer, common_trace, find_offers
+from hhmodel.complexes.relatives import MOST_ENTRIES, MOST_SEARCHED, Relatives, find_relatives
+from hhmodel.complexes.request import Decision, decide
+from hhmodel.complexes.sites import Lender, carried, common_trace
 from hhmodel.complexes.states import State, find_states
+from hhmodel.complexes.strands import ACIDS
 from hhmodel.formats.assemblies import Entry, read_entry
-from hhmodel.geometry.touching import IDENTITY
+from hhmodel.geometry.touching import IDENTITY, moved
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Query, Template
-
-MOST_SEARCHED = 100  # entries that are read for something that is asked for by name
+from hhmodel.records import Candidates, Ligand, Query, Template
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,10 @@ class Plan:
     states: tuple[State, ...]
     matches: tuple[Match, ...]
     trace: np.ndarray  # (L, 3) CA of the layout, filled in from other templates
-    ligands: Choice
+    binding: Binding
+    ligands: tuple[
+        tuple[Ligand, np.ndarray], ...
+    ]  # the unit's, the alignment's own first; with atoms in the layout's frame
 
 
 def make_plan(sequences: Sequence[Candidates], given: tuple[int, ...], options: Options) -> Plan:
@@ -61,20 +63,21 @@ def _plan(
     relatives = find_relatives(sequences, read, most)
     arrangements = [each for entry in relatives for each in arrangements_of(entry, len(queries))]
     states = find_states(arrangements, queries)
-    names = [name.upper() for name in options.ligands]
     lengths = [len(query.sequence) for query in queries]
-    decision = decide(states, wanted, lengths, symmetric=options.backend == "native", insist=bool(options.assembly))
+    # A strand through a symmetric protein is not symmetric itself.
+    symmetric = options.backend == "native" and not any(name.upper() in ACIDS for name in options.ligands)
+    decision = decide(states, wanted, lengths, symmetric=symmetric, insist=bool(options.assembly))
     layout = decision.layout
     query = join_queries(queries, layout.kinds)
     matches = find_matches(layout, query, relatives, arrangements)
     trace = layout_trace(layout, matches)
-    choice = Choice((), ())
-    if names:
-        offers = ligand_offers(layout, query, matches, trace, find_offers)
-        if absent_names(offers, names) and most < MOST_SEARCHED:
-            raise NotOffered
-        choice = choose_ligands(offers, names, layout.operators)
-    return Plan(query, decision, tuple(states), tuple(matches), trace, choice)
+    own, binding = _given_ligands(sequences, layout, query, matches, trace), Binding()
+    if options.ligands:
+        lenders, taken = lenders_of(layout, matches), [xyz for ligand, xyz in own if ligand.name != "HOH"]
+        binding = bind(options.ligands, lenders, query, trace, layout.residues, layout.operators, taken)
+    query, bound = as_ligands(binding, query, layout.residues, [ligand for ligand, _ in own])
+    placed = (*own, *zip(bound, (offer.placed for offer in binding.offers()), strict=True))
+    return Plan(query, decision, tuple(states), tuple(matches), trace, binding, placed)
 
 
 def find_matches(
@@ -93,7 +96,8 @@ def find_matches(
             alone = {chain: Subunit(kind, next(iter(entry.templates[kind].values())), 0, IDENTITY)}
             parts, arrangement = max(options, key=lambda option: len(option[0]), default=(alone, None))
             parts = {c: part for c, part in parts.items() if layout.source[c] not in covered}
-            matches.append(Match(parts, join_subunits(parts, query), arrangement, entry.entry))
+            template = named_apart(join_subunits(parts, query), [each.template for each in matches])
+            matches.append(Match(parts, template, arrangement, entry.entry))
             covered |= parts.keys()
     return matches
 
@@ -103,12 +107,27 @@ def layout_trace(layout: Layout, matches: Sequence[Match]) -> np.ndarray:
     return common_trace(np.concatenate(layout.traces), closest)
 
 
-def ligand_offers(
-    layout: Layout, query: Query, matches: Sequence[Match], trace: np.ndarray, find: Callable[..., list[Offer]]
-) -> list[Offer]:
+def lenders_of(layout: Layout, matches: Sequence[Match]) -> list[Lender]:
     lenders = []
     for each in matches:
         operators = {part.operator.tobytes(): part.operator for c, part in each.parts.items() if c in layout.unit}
         if each.entry:
             lenders.append(Lender(each.template, each.entry, tuple(operators.values())))
-    return find(lenders, query, trace, np.count_nonzero(query.chain < len(layout.unit)), layout.operators)
+    return lenders
+
+
+def _given_ligands(
+    sequences: Sequence[Candidates], layout: Layout, query: Query, matches: Sequence[Match], trace: np.ndarray
+) -> list[tuple[Ligand, np.ndarray]]:
+    """The ligands that an alignment asks for, for each chain of the unit; each with its atoms in the layout's frame."""
+    starts, found = chain_starts(query), []
+    for each in matches:
+        for chain, part in each.parts.items():
+            candidates, hit = sequences[part.kind], part.template.hit
+            for ligand in (one for one in candidates.ligands if chain in layout.unit and one.origin.is_in(hit)):
+                xyz = moved(ligand.xyz, carried(candidates.load(hit), part.trace(), ligand.xyz))
+                origin = ligand.origin._replace(hit_number=each.template.hit.number, hit_name=each.template.hit.name)
+                residue = int(ligand.residue + starts[chain] * (ligand.residue >= 0))
+                ligand = replace(ligand, xyz=xyz, origin=origin, chain=chain, residue=residue)
+                found.append((ligand, moved(xyz, carried(each.template, trace, xyz))))
+    return found

@@ -1,25 +1,26 @@
 """From each chain's candidates to one Problem for the whole complex."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hhmodel.complexes.arrangements import Subunit
+from hhmodel.complexes.as_given import Choose, with_ligands
+from hhmodel.complexes.binding import owner
 from hhmodel.complexes.findings import describe_assembly, describe_ligands
-from hhmodel.complexes.joining import chain_starts, join_profiles, join_subunits
+from hhmodel.complexes.joining import chain_starts, join_profiles, join_subunits, named_apart
 from hhmodel.complexes.layout import Layout
+from hhmodel.complexes.naming import parse_assembly
 from hhmodel.complexes.plan import Match, Plan, make_plan
-from hhmodel.complexes.sites import Offer
 from hhmodel.complexes.symmetry import distinct_images
 from hhmodel.errors import InputError
 from hhmodel.geometry.touching import IDENTITY, moved, touching
+from hhmodel.inputs.groups import copy_group
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Hit, Ligand, Origin, Problem, Symmetry, Template
+from hhmodel.records import Candidates, Hit, Problem, Symmetry
 from hhmodel.templates.selection import predicted_tm, weigh
-
-Choose = Callable[[Candidates, Options], Problem]
 
 MOST_FOR_INTERFACES = 4  # templates that are taken for their assembly, whether or not they are chosen for a chain
 _NEAR_UNIT = 10.0  # Å from a CA of the unit within which a copy of a ligand is in its way
@@ -27,6 +28,13 @@ _NEAR_UNIT = 10.0  # Å from a CA of the unit within which a copy of a ligand is
 
 def assemble(chains: Sequence[Candidates], options: Options, choose: Choose) -> Problem:
     """The problem that --assembly, --complex and --ligands ask for. `choose` selects the templates of one chain."""
+    if joined := next((each for each in chains if len(each.query.chain_ids) > 1), None):
+        if options.assembly and parse_assembly(options.assembly, 1) is not None:
+            raise InputError(f"{joined.query.name}: the alignment already has several chains; leave out --assembly")
+        note = ("The alignment has several chains, and --assembly leaves them as they are.",) * bool(options.assembly)
+        chains, options = [replace(joined, notes=joined.notes + note)], replace(options, assembly=None)
+    if len(chains) == 1 and not options.assembly:
+        return with_ligands(chains[0], options, choose) if options.ligands else choose(chains[0], options)
     copies = Counter(each.query.sequence for each in chains)
     sequences = [next(each for each in chains if each.query.sequence == sequence) for sequence in copies]
     plan = make_plan(sequences, tuple(copies.values()), options)
@@ -35,17 +43,17 @@ def assemble(chains: Sequence[Candidates], options: Options, choose: Choose) -> 
     matches = _with_chosen(plan, singles)
     if not matches:
         raise InputError(f"{plan.query.name}: there is no hit to build on")
-    templates = _named_apart([each.template for each in matches])
     weights, expected = _weights(matches, singles, sequences, options)
-    lenders = {id(each.template): template for each, template in zip(matches, templates, strict=True)}
-    ligands = _ligands(plan, [_lender(offer, matches, lenders) for offer in plan.ligands.taken])
-    findings = {"assembly": describe_assembly(plan)} if options.assembly or options.complex else {}
+    ligands = [ligand for ligand, _ in plan.ligands]
+    findings = {"assembly": describe_assembly(plan.decision, plan.states, plan.matches)}
     if options.ligands:
-        findings["ligands"] = describe_ligands(plan, ligands)
+        findings["ligands"] = describe_ligands(
+            plan.binding, plan.query, ligands[len(ligands) - len(plan.binding.offers()) :]
+        )
     chosen = [single for single in singles if single]
     problem = Problem(
         query=plan.query,
-        templates=tuple(templates),
+        templates=tuple(each.template for each in matches),
         weights=weights,
         predicted_tm=expected,
         ligands=tuple(ligands),
@@ -73,25 +81,17 @@ def _choose_for(kind: int, candidates: Candidates, plan: Plan, options: Options,
         return None
     layout, listed = plan.decision.layout, {_key(hit) for hit in candidates.hits}
     lent = []
-    for offer in sorted(plan.ligands.taken, key=lambda offer: -len(offer.xyz)):
+    for offer in sorted(plan.binding.taken, key=lambda offer: -len(offer.xyz)):
         match = next(each for each in plan.matches if each.template is offer.lender.template)
-        part = match.parts[_owner(offer, plan)]
+        part = match.parts[owner(offer, plan.query, layout.residues)]
         if part.kind == kind and _key(hit := part.template.hit) in listed:
-            group = offer.group
-            origin = Origin(hit.number, hit.name, group.label)
-            lent.append(Ligand(group.name, group.atom_names, group.elements, group.xyz, origin, 0, 0))
+            lent.append(copy_group(offer.lender.entry.structure, offer.group.row, hit))
     try:
         return choose(replace(candidates, ligands=(*candidates.ligands, *lent)), options)
     except InputError:
         if not any(part.kind == kind for each in plan.matches for part in _parts(each, layout)):
             raise
         return None
-
-
-def _owner(offer: Offer, plan: Plan) -> int:
-    """The chain of the unit that touches a ligand most."""
-    chains = plan.query.chain[offer.contacts]
-    return int(np.bincount(chains[chains < len(plan.decision.layout.unit)]).argmax())
 
 
 def _with_chosen(plan: Plan, singles: Sequence[Problem | None]) -> list[Match]:
@@ -102,32 +102,22 @@ def _with_chosen(plan: Plan, singles: Sequence[Problem | None]) -> list[Match]:
     layout, state = plan.decision.layout, plan.decision.state
     chosen = [{_key(t.hit): (rank, t) for rank, t in enumerate(each.templates if each else ())} for each in singles]
     witnesses = [*layout.leaders, *(state.members[:MOST_FOR_INTERFACES] if state else ())]
-    lending = {id(offer.lender.template) for offer in plan.ligands.taken}
+    lending = {ligand.origin[:2] for ligand, _ in plan.ligands}
     ranked, served = [], set()
     for match in plan.matches:
         known = {c: chosen[part.kind].get(_key(part.template.hit)) for c, part in match.parts.items()}
         ranks = [each[0] for each in known.values() if each]
         joins = len(match.parts) > 1 and any(each.relatives.entry is match.entry for each in witnesses)
-        if ranks or joins or id(match.template) in lending:
+        if ranks or joins or _key(match.template.hit) in lending:
             ranked.append((min(ranks, default=len(plan.matches)), match))
             served |= {(c, _key(part.template.hit)) for c, part in match.parts.items()}
     for chain in layout.unit:
         for key, (rank, template) in chosen[layout.kinds[chain]].items():
             if (chain, key) not in served:
                 parts = {chain: Subunit(layout.kinds[chain], template, 0, IDENTITY)}
-                ranked.append((rank, Match(parts, join_subunits(parts, plan.query), None, None)))
+                alone = named_apart(join_subunits(parts, plan.query), [each.template for _, each in ranked])
+                ranked.append((rank, Match(parts, alone, None, None)))
     return [match for _, match in sorted(ranked, key=lambda each: each[0])]
-
-
-def _named_apart(templates: Sequence[Template]) -> list[Template]:
-    """A hit that serves two chains apart is two templates. A ligand must be able to name its own."""
-    seen: Counter[tuple[int, str]] = Counter()
-    named = []
-    for template in templates:
-        seen[key := _key(template.hit)] += 1
-        hit = template.hit if seen[key] == 1 else replace(template.hit, name=f"{template.hit.name}/{seen[key]}")
-        named.append(replace(template, hit=hit))
-    return named
 
 
 def _weights(
@@ -150,23 +140,6 @@ def _weights(
     return np.array(rows)[:, 0], np.array(rows)[:, 1]
 
 
-def _lender(offer: Offer, matches: Sequence[Match], lenders: dict[int, Template]) -> Hit:
-    return lenders[id(offer.lender.template)].hit
-
-
-def _ligands(plan: Plan, lenders: Sequence[Hit]) -> list[Ligand]:
-    """The unit's ligands, each numbered on from the last residue of the chain that it touches most."""
-    query = plan.query
-    numbers = [int(query.numbers[query.chain == chain].max()) for chain in range(len(query.chain_ids))]
-    ligands = []
-    for offer, hit in zip(plan.ligands.taken, lenders, strict=True):
-        group, chain = offer.group, _owner(offer, plan)
-        numbers[chain] += 1
-        origin = Origin(hit.number, hit.name, group.label)
-        ligands.append(Ligand(group.name, group.atom_names, group.elements, offer.xyz, origin, chain, numbers[chain]))
-    return ligands
-
-
 def _with_symmetry(problem: Problem, plan: Plan) -> Problem:
     """The problem with its symmetry, and with the copies of its ligands that come near the unit."""
     layout, query = plan.decision.layout, plan.query
@@ -174,11 +147,13 @@ def _with_symmetry(problem: Problem, plan: Plan) -> Problem:
     seat = np.concatenate(layout.traces[: len(layout.unit)])
     chains = list(zip(layout.source, layout.operator, strict=True))
     ligands, copies = list(problem.ligands), [(k, 0) for k in range(len(problem.ligands))]
-    for k, (ligand, offer) in enumerate(zip(problem.ligands, plan.ligands.taken, strict=True)):
-        for g in distinct_images(replace(ligand, xyz=offer.placed), layout.operators)[1:]:
-            near = len(touching(plan.trace[: len(seat)], moved(offer.placed, layout.operators[g]), _NEAR_UNIT)[0])
+    for k, (ligand, placed) in enumerate(plan.ligands):
+        for g in distinct_images(replace(ligand, xyz=placed), layout.operators)[1:]:
+            near = len(touching(plan.trace[: len(seat)], moved(placed, layout.operators[g]), _NEAR_UNIT)[0])
             if near and (ligand.chain, g) in chains:
-                ligands.append(replace(ligand, chain=chains.index((ligand.chain, g))))
+                chain = chains.index((ligand.chain, g))
+                residue = int(ligand.residue + (starts[chain] - starts[ligand.chain]) * (ligand.residue >= 0))
+                ligands.append(replace(ligand, chain=chain, residue=residue))
                 copies.append((k, g))
     symmetry = Symmetry(
         operators=layout.operators,

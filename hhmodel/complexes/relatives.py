@@ -16,7 +16,7 @@ from hhmodel.formats.rows import hit_from_rows
 from hhmodel.records import PROBABLE, Candidates, Chain, Hit, Template
 from hhmodel.templates.mapping import locate, mismatches, positions
 
-MOST_ENTRIES = 16  # that are read for each sequence
+MOST_ENTRIES, MOST_SEARCHED = 16, 100  # that are read for each sequence; and to find what is asked for by name
 LONGEST_PEPTIDE = 30  # residues; so short a chain is matched by its place in a complex, as no search finds it
 _SAME_PROTEIN = 0.9  # identity of two chains of one entry that count as copies
 _RELATED = 22.0  # bits of a pairwise alignment; unrelated chains of 200 residues reach that once in a hundred times
@@ -36,14 +36,18 @@ def entry_name(hit: Hit) -> str:
     return split_name(hit.name)[0] or hit.name
 
 
+def probable_hits(candidates: Candidates) -> list[Hit]:
+    """Those that the user chose count as probable."""
+    return [hit for hit in candidates.hits if candidates.user_chosen or not hit.probability < PROBABLE]
+
+
 def find_relatives(
     sequences: Sequence[Candidates], read: Callable[[Path], Entry] = read_entry, most: int = MOST_ENTRIES
 ) -> list[Relatives]:
     """The entries of each sequence's best probable hits, and those that hits of several sequences share."""
     by_entry: dict[str, list[tuple[int, Hit]]] = defaultdict(list)
     for kind, candidates in enumerate(sequences):
-        probable = [hit for hit in candidates.hits if candidates.user_chosen or not hit.probability < PROBABLE]
-        for hit in probable or candidates.hits[:1]:
+        for hit in probable_hits(candidates):
             by_entry[entry_name(hit)].append((kind, hit))
     shared = sorted(by_entry, key=lambda name: -len({kind for kind, _ in by_entry[name]}))
     found, counts = [], np.zeros(len(sequences), int)

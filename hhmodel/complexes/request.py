@@ -5,20 +5,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhmodel.complexes.arrangements import Arrangement, parts_of
+from hhmodel.complexes.arrangements import Arrangement, arrangement_of, parts_of
+from hhmodel.complexes.binding import NotOffered
 from hhmodel.complexes.layout import Layout, make_layout
 from hhmodel.complexes.naming import formula, listed, oligomer, with_article
-from hhmodel.complexes.states import State
+from hhmodel.complexes.states import State, agree
 from hhmodel.complexes.symmetry import CHAIN_IDS
-from hhmodel.errors import InputError, TooLargeError
+from hhmodel.errors import TooLargeError
 from hhmodel.formats.rows import MAX_RESIDUES
 
 MAX_CHAINS = len(CHAIN_IDS)  # that the PDB format can name
 _MOST_NAMED = 8  # choices in an error
 
 
-class NotOffered(InputError):
-    """None of the entries that were read has what the user asks for."""
+class AssemblyTooLarge(TooLargeError):
+    """`parts` has what --assembly can ask for instead, the largest first."""
+
+    parts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -70,11 +73,13 @@ def _leaders(states: Sequence[State]) -> list[Arrangement]:
     return [state.members[0] for state in states if state.members]
 
 
-def _named(ranked: Sequence[tuple[Arrangement, State]], entry: str, name: str) -> tuple[Arrangement, State]:
+def _named(ranked: Sequence[tuple[Arrangement, State]], entry: str, name: str) -> tuple[Arrangement, State | None]:
     own = [(member, state) for member, state in ranked if member.relatives.name.lower() == entry.lower()]
-    for member, state in own:
-        if (member.assembly.name or "1").lower() == name.lower():
-            return member, state
+    for member, _ in own[:1]:
+        named = (each for each in member.relatives.entry.assemblies if (each.name or "1").lower() == name.lower())
+        for found in filter(None, (arrangement_of(member.relatives, each, len(member.counts)) for each in named)):
+            alike = (state for other, state in own if agree(other, found))
+            return found, next(alike, None)
     choices = listed([f"{member.name} ({formula(member.counts)})" for member, _ in (own or ranked)[:_MOST_NAMED]])
     raise NotOffered(
         f"--assembly {entry[:40]}:{name[:20]} is not an assembly of a probable hit that holds the query's chains; "
@@ -106,9 +111,11 @@ def _check_size(counts: tuple[int, ...], lengths: Sequence[int], leader: Arrange
         return
     parts = [each.counts for each in (parts_of(leader) if leader else ()) if all(each.counts)]
     parts = sorted({each for each in (*parts, (1,) * len(counts)) if _fits(each, lengths)}, key=sum, reverse=True)
-    raise TooLargeError(
+    error = AssemblyTooLarge(
         f"{f'{leader.name} is ' if leader else ''}{with_article(oligomer(sum(counts)))} of {np.dot(counts, lengths)} "
         f"residues{', which' if leader else ''} is beyond the limit of {MAX_CHAINS} chains and {MAX_RESIDUES} residues"
         + f"; build a part of it with --assembly {' or '.join(map(formula, parts[:4]))}"
         * bool(parts)
     )
+    error.parts = tuple(map(formula, parts))
+    raise error

@@ -13,7 +13,7 @@ from hhmodel.complexes.weights import score
 from hhmodel.formats.assemblies import Entry, Group
 from hhmodel.formats.rows import letters
 from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, fit, tm_fit
-from hhmodel.geometry.touching import moved, touching
+from hhmodel.geometry.touching import IDENTITY, moved, touching
 from hhmodel.records import Query, Template
 
 TOUCHING, COORDINATED, BONDED = 4.0, 2.8, 1.8  # Å between heavy atoms
@@ -77,6 +77,14 @@ def site_fit(theirs: np.ndarray, ours: np.ndarray, ligand: np.ndarray) -> tuple[
     return move, math.sqrt(nearness @ np.minimum(squared, 25) / nearness.sum())
 
 
+def carried(template: Template, trace: np.ndarray, ligand: np.ndarray) -> np.ndarray:
+    """The (3, 4) move that takes a ligand's atoms from a template's frame to that of the (L, 3) trace, by its site."""
+    shared = np.flatnonzero((template.position >= 0) & ~np.isnan(trace[:, 0]))
+    if len(shared) < 3:
+        return IDENTITY
+    return site_fit(template.chain.xyz[template.position[shared], CA].astype(float), trace[shared], ligand)[0]
+
+
 def find_offers(
     lenders: Sequence[Lender], query: Query, trace: np.ndarray, unit: int, operators: np.ndarray
 ) -> list[Offer]:
@@ -92,6 +100,7 @@ def describe_offers(
     """As `find_offers`, before they are rated."""
     offers = [offer for lender in lenders for offer in _offers_of(lender, query, trace, unit)]
     say = np.array([_say(lender) for lender in lenders])
+    closest = max((lender.template.hit.identity for lender in lenders), default=0)
     voter = {id(lender): k for k, lender in enumerate(lenders)}
     voting = [offer for offer in offers if offer.role not in ("additive", "phasing", "glycan", "nucleic")]
     for offer, others in zip(voting, same_sites(voting, operators), strict=True):
@@ -101,6 +110,7 @@ def describe_offers(
             anything[voter[id(other.lender)]] = True
             alike[voter[id(other.lender)]] |= compounds.family(other.group.name) == kind
         could = alike | [(lender.template.position[offer.contacts] >= 0).mean() > 0.5 for lender in lenders]
+        offer.features["behind"] = 2 * math.sqrt(closest - offer.lender.template.hit.identity)
         offer.features["votes"] = math.log(alike.sum())
         offer.features["vote_share"] = 2 * (say @ alike / (say @ could) - 0.5)
         offer.features["occupied_share"] = 2 * (say @ (anything & could) / (say @ could) - 0.5)
@@ -132,7 +142,7 @@ def _offers_of(lender: Lender, query: Query, trace: np.ndarray, unit: int) -> It
     template, groups = lender.template, lender.entry.groups
     if not groups:
         return
-    kept, chain = conservation(template, query.sequence), template.chain
+    kept, chain = conservation(template, query), template.chain
     in_unit = (kept.partner >= 0) & (kept.partner < unit)
     shared = np.flatnonzero((template.position >= 0) & ~np.isnan(trace[:, 0]))
     theirs, protein = chain.xyz[template.position[shared], CA].astype(float), chain.xyz.reshape(-1, 3).astype(float)
@@ -155,6 +165,7 @@ def _offers_of(lender: Lender, query: Query, trace: np.ndarray, unit: int) -> It
                 in_all = len(np.unique(touching(in_file, group.xyz, _SHELL)[0] // SLOTS))
                 held, features = _describe(template, kept, role, atoms, distances, in_all)
                 placed, features["deviation"] = moved(xyz, move), math.log(deviation + 0.5)
+                features["buried"] = math.log(len(atoms) / len(xyz) / 5) * (role != "metal")
             yield Offer(group, lender, xyz, placed, positions[np.argsort(-counts, kind="stable")], role, held, features)
 
 
@@ -191,6 +202,7 @@ def _describe(
         "site_reliability": 2 * (weight @ kept.reliability[site] - 0.75),
         "site_identity": 3 * (weight @ kept.same[site] - 0.5),
         "site_similarity": weight @ kept.similarity[site] - 0.8,
+        "site_invariant": 4 * (weight @ kept.invariant[site]),
         "site_growth": weight @ (growth.clip(0) * aligned),
         "site_size": 0 if metal else math.log(len(site) / 15),
         "metal_donors": metal * (min(donors, 5) - 3),

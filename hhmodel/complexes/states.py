@@ -38,10 +38,20 @@ def agree(a: Arrangement, b: Arrangement) -> bool:
     return a.counts == b.counts and overlap(a.signature, b.signature) >= SAME_INTERFACE
 
 
+def has_a_say(arrangement: Arrangement) -> bool:
+    """For several sequences, it must join some of them.
+
+    A file of one chain that names no assembly says nothing: it may be a domain, a split entry or a prediction.
+    """
+    if len(arrangement.counts) > 1:
+        return np.count_nonzero(arrangement.counts) > 1
+    return bool(arrangement.assembly.name) or len(arrangement.assembly.chain_ids) > 1
+
+
 def find_states(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -> list[State]:
-    """The states, best supported first. For several sequences, only arrangements that join some of them count."""
+    """The states, best supported first."""
     single = len(queries) == 1
-    arrangements = [each for each in arrangements if single or np.count_nonzero(each.counts) > 1]
+    arrangements = [each for each in arrangements if has_a_say(each)]
     described = [*describe(arrangements, queries), OTHER_UNSEEN, *[MONOMER_UNSEEN] * single]
     scores = np.array([score("states", features) for features in described])
     shares = np.exp(scores - scores.max())
@@ -75,6 +85,8 @@ def describe(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -> l
         features["twins"] = math.log(sum(len(own & other) >= 0.5 * len(own) for other in words.values()))
         features["rivals"] = math.log(rivals[each.relatives.name])
         features["behind"] = math.sqrt(best - features["identity"])
+        if "oligomer" in features:  # these mean one thing for an interface that was seen, and another for its absence
+            features |= {f"oligomer_{name}": features[name] for name in ("identity", "other_chains", "software_alone")}
     return described
 
 
@@ -84,13 +96,8 @@ def _words(arrangement: Arrangement) -> set[str]:
     return {sequence[k : k + 5] for k in range(len(sequence))}
 
 
-def _firsts(arrangement: Arrangement) -> list[int]:
-    """The first subunit of each sequence."""
-    return sorted({each.kind: k for k, each in reversed(list(enumerate(arrangement.subunits)))}.values())
-
-
 def _closeness(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str, float]:
-    templates = [arrangement.subunits[k].template for k in _firsts(arrangement)]
+    templates = [arrangement.subunits[k].template for k in arrangement.firsts]
     hits = [template.hit for template in templates]
     aligned = np.array([np.count_nonzero(template.position >= 0) for template in templates])
     doubt = max(0 if math.isnan(hit.probability) else 1 - hit.probability for hit in hits)
@@ -105,12 +112,9 @@ def _closeness(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str, 
 
 def _provenance(arrangement: Arrangement) -> dict[str, float]:
     assembly = arrangement.assembly
-    alone = len(arrangement.subunits) == 1
     return {
         "confirmed": assembly.by_author and assembly.by_software,
         "software_alone": assembly.by_software and not assembly.by_author,
-        # A file of one chain that names no assembly may be a domain, a split entry or a prediction.
-        "silent": alone and not assembly.name and len(assembly.chain_ids) == 1,
         "other_chains": len(assembly.chain_ids) > len({each.copy for each in arrangement.subunits}),
         "heteromer": len(arrangement.counts) > 1,
     }
@@ -122,19 +126,18 @@ def _interfaces(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str,
     if len(subunits) == 1:
         return {}
     points = [moved(centres(each.template.chain), each.operator) for each in subunits]
-    firsts, weights, columns = _firsts(arrangement), [], []
+    firsts, weights, columns = arrangement.firsts, [], []
     pairs = neighbouring(points, _BURIED)
     for k in firsts:
         others = [a + b - k for a, b in pairs if k in (a, b) and subunits[a].copy != subunits[b].copy]
         buried = np.concatenate([np.zeros(0, int), *(touching(points[k], points[b], _BURIED)[0] for b in others)])
         weights.append(np.sqrt(np.bincount(buried, minlength=len(points[k]))))
-        kept = conservation(subunits[k].template, queries[subunits[k].kind].sequence)
+        kept = conservation(subunits[k].template, queries[subunits[k].kind])
         apolar = _APOLAR[kept.letter].astype(float)
         lost = (apolar - _APOLAR[codes(subunits[k].template.chain.sequence)]) * (kept.partner >= 0)
-        excess = kept.similarity - kept.similarity[kept.partner >= 0].mean() * (kept.partner >= 0)
-        columns.append(np.c_[kept.reliability, excess, kept.same, apolar, lost])
+        columns.append(np.c_[kept.reliability, kept.same, apolar, lost, kept.invariant])
     weight = np.concatenate(weights)
-    reliability, excess, same, apolar, lost = weight @ np.concatenate(columns) / (weight.sum() + 3)
+    reliability, same, apolar, lost, invariant = weight @ np.concatenate(columns) / (weight.sum() + 3)
     return {
         "oligomer": 1.0,
         "larger": max(arrangement.counts) > 2,
@@ -142,10 +145,10 @@ def _interfaces(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str,
         "size": math.log((weight.sum() / len(firsts) + 3) / 50),
         "weakest": math.log(_weakest_link(arrangement) / 150),
         "interface_reliability": 2 * (reliability - 0.75),
-        "interface_excess": 4 * excess,
         "interface_identity": 4 * (same - 0.3),
         "interface_apolar": 6 * (apolar - 0.35),
         "interface_apolar_gain": 8 * lost,
+        "interface_invariant": 8 * invariant,
     }
 
 

@@ -12,7 +12,7 @@ from hhmodel.records import Ligand, Model, Problem, Query
 
 CHAIN_IDS = ascii_uppercase + ascii_lowercase + digits
 _TOLERANCE = 3.0  # Å: median distance between a chain's CA atoms and those of the chain that an operator puts on it
-ON_AXIS = 2.0  # Å between the closest atoms of a ligand and its image, below which they are one and the same
+ON_AXIS = 2.4  # Å between the closest atoms of a ligand and its image, below which they are one and the same
 
 
 def point_group(traces: Sequence[np.ndarray], kinds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +98,12 @@ def whole(model: Model, problem: Problem) -> Model:
             if i not in bridges and j not in bridges:
                 bridges[i], bridges[j] = j, i
     ligands = [
-        replace(ligand, xyz=moved(ligand.xyz, operators[g]), chain=copies.index((ligand.chain, g)))
+        replace(
+            ligand,
+            xyz=moved(ligand.xyz, operators[g]),
+            chain=copies.index((ligand.chain, g)),
+            residue=int(place[g, ligand.residue]) if ligand.residue >= 0 else -1,
+        )
         for ligand, operator in zip(model.ligands, symmetry.ligand_operator, strict=True)
         if operator == 0
         for g in distinct_images(ligand, operators)

@@ -1,7 +1,6 @@
 """The biological assemblies that a coordinate file describes, and its hetero groups."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
 import gemmi
@@ -29,8 +28,8 @@ class Group:
 
     name: str
     label: Label
+    row: int  # in the entry's Structure
     atom_names: tuple[str, ...]
-    elements: tuple[str, ...]
     xyz: np.ndarray  # (atoms, 3) Å, of its first conformer
 
 
@@ -86,15 +85,9 @@ def _is_rotation(matrix: np.ndarray) -> bool:
 
 
 def _groups(structure: Structure) -> tuple[Group, ...]:
-    atoms = structure.hetero[structure.letter[structure.hetero["row"]] == LIGAND]
-    rows, xyz = atoms["row"], atoms["xyz"]
-    names, elements = (atoms[column].astype(str).tolist() for column in ("name", "element"))
     groups = []
-    edges = np.flatnonzero(np.diff(rows, prepend=-1, append=-1)).tolist()
-    for first, end in pairwise(edges):
-        kept = sorted({names[k]: k for k in reversed(range(first, end))}.values())  # of each name, the first
-        atom_names, kinds = tuple(names[k] for k in kept), tuple(elements[k] for k in kept)
-        groups.append(
-            Group(structure.name[rows[first]].decode(), structure.label(rows[first]), atom_names, kinds, xyz[kept])
-        )
+    for row in np.flatnonzero(structure.letter == LIGAND).tolist():
+        if len(atoms := structure.atoms(row)):
+            names, xyz = tuple(atoms["name"].astype(str).tolist()), np.array(atoms["xyz"])
+            groups.append(Group(structure.name[row].decode(), structure.label(row), row, names, xyz))
     return tuple(groups)
