@@ -1,6 +1,7 @@
 """`hhmodel hits`."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,8 @@ from hhmodel.cli.build import Templates
 from hhmodel.errors import InputError, printable
 from hhmodel.options import Options, Selection, make_options
 
-_HEADING = "   No  Hit                Prob   E-value  Ident  Pairs        Query     Template  Description"
+_HEADING = "   No  Hit                Prob   E-value  Ident  Pairs        Query     Template  {}Description"
+_COMPANY = "{:<7} {:<15} "
 _STYLES = (("probability", ".1f"), ("evalue", ".2g"))  # of the scores that a file may lack
 
 
@@ -32,19 +34,19 @@ def hits(
     """List the hits of a search, or write the chosen ones as an alignment."""
     if as_json and pir:
         raise InputError("--json and --pir are different outputs; give one of them")
-    if output and output.exists() and search.exists() and output.samefile(search):
-        raise InputError(f"{output}: this is the input; give -o another name")
     options = make_options(
         templates=templates, query=query, target=target, select=select, hits=numbers, exclude=exclude
     )
     if pir:
-        text, notes = _alignment(search, options)
+        text, notes, read = _alignment(search, options)
     else:
-        rows, notes = _rows(search, options)
+        rows, notes, read = _rows(search, options)
         text = json.dumps(rows, indent=1) + "\n" if as_json else _table(rows)
     if output:
-        from hhmodel.files import write_atomically
+        from hhmodel.files import refuse_inputs, write_atomically
+        from hhmodel.formats.text import query_beside
 
+        refuse_inputs([output], [search, options.query, query_beside(search), *read])
         write_atomically(output, text)
     else:
         typer.echo(text, nl=False)
@@ -52,7 +54,8 @@ def hits(
         typer.echo(printable(note), err=True)
 
 
-def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str]]:
+def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str], list[Path]]:
+    """A row for each hit, notes for the user, and the coordinate files that were read."""
     import numpy as np
 
     from hhmodel.assessment.report import describe_hit, plain
@@ -61,7 +64,8 @@ def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str]
     from hhmodel.templates.names import wanted_hits
 
     searches = read_searches(path)
-    rows, notes = [], []
+    rows, notes, read = [], [], []
+    find = _finder(options)
     for search in [pick_search(searches, options.target)] if options.target else searches:
         kept, unmatched = wanted_hits(search.hits, options, path)
         notes += [*search.notes, *unmatched]
@@ -78,35 +82,60 @@ def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str]
                 "reliability": "posteriors" if hit.has_posteriors else "estimated",
                 "description": hit.description,
             }
+            if file := find(hit.name):
+                details |= _company(file, hit.name)
+                read.append(file)
             rows.append({"query": search.name, "query_length": length} | describe_hit(hit, query) | details)
-    return plain(rows), notes
+    return plain(rows), notes, read
+
+
+def _finder(options: Options) -> Callable[[str], Path | None]:
+    """Finds a hit's coordinates among the templates, or else among earlier downloads. It downloads nothing."""
+    from hhmodel.templates.download import Downloader
+    from hhmodel.templates.library import Library, library_of
+
+    if options.templates:
+        return library_of(options).find_local
+    return Library([folder]).find_local if (folder := Downloader().folder).is_dir() else lambda name: None
+
+
+def _company(file: Path, name: str) -> dict[str, Any]:
+    from hhmodel.complexes.naming import formula
+    from hhmodel.complexes.offer import company
+    from hhmodel.formats.ids import split_name
+
+    counts, natural, others = company(file, split_name(name)[1])
+    return {"state": formula(counts) or None, "ligands": natural + others}
 
 
 def _table(rows: list[dict[str, Any]]) -> str:
     lines: list[str] = []
-    heading = ""
+    heading, company = "", _COMPANY if any("state" in row for row in rows) else ""
     for row in rows:
         if heading != (heading := f"Query {row['query']}, {row['query_length']} residues"):
-            lines += [*([""] if lines else []), heading, _HEADING]
+            lines += [*([""] if lines else []), heading, _HEADING.format(company.format("State", "Ligands"))]
         probability, evalue = ("" if row[key] is None else format(row[key], style) for key, style in _STYLES)
         spans = "".join(f"{row[side + 'first']}-{row[side + 'last']}".rjust(13) for side in ("", "template_"))
+        ligands = ",".join(row.get("ligands", [])[:4]) + ",..." * (len(row.get("ligands", [])) > 4)
         lines.append(
             f"{row['number']:5}  {row['name']:<17} {probability:>5} {evalue:>9} {row['identity']:6.0%} "
-            f"{row['aligned']:6}{spans}  {row['description'][:38]}".rstrip()
+            f"{row['aligned']:6}{spans}  {company.format(row.get('state') or '', printable(ligands))}"
+            f"{row['description'][:38]}".rstrip()
         )
     return "\n".join(lines or ["No hits."]) + "\n"
 
 
-def _alignment(path: Path, options: Options) -> tuple[str, list[str]]:
+def _alignment(path: Path, options: Options) -> tuple[str, list[str], list[Path]]:
     from hhmodel.formats.hhr import read_searches
     from hhmodel.formats.pir import pir_text
     from hhmodel.inputs.reading import candidates_from_results
     from hhmodel.templates.export import alignment_entries
-    from hhmodel.templates.library import Library
+    from hhmodel.templates.library import library_of
     from hhmodel.templates.selection import choose
 
-    library = Library(options.templates)
+    library = library_of(options)
     candidates = candidates_from_results(read_searches(path), options, library)
     problem = choose(candidates, options)
     skipped = [f"Hit {each.number}, {each.name}, is left out: {each.reason}." for each in problem.skipped]
-    return pir_text(alignment_entries(problem.query, problem.templates, library)), [*candidates.notes, *skipped]
+    text = pir_text(alignment_entries(problem.query, problem.templates, library))
+    return text, [*candidates.notes, *skipped], [each.path for each in (*problem.templates, *problem.passed_over)]

@@ -123,7 +123,7 @@ def connected(start: int, pairs: Iterable[tuple[int, int]]) -> list[int]:
 
 
 def arrangements_of(relatives: Relatives, sequences: int) -> list[Arrangement]:
-    """One for each different assembly of an entry, for a query of so many sequences. Of two alike, the hit's own stays."""
+    """One for each different assembly of an entry, for so many sequences. Of two alike, the hit's own stays."""
     own = next(iter(next(iter(relatives.templates.values()))))
     found: list[Arrangement] = []
     for assembly in sorted(relatives.entry.assemblies, key=lambda assembly: own not in assembly.chain_ids):

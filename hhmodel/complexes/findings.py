@@ -88,10 +88,10 @@ def summary(report: Mapping[str, Any]) -> list[str]:
     if ligands := report.get("ligands"):
         counts = Counter(each["name"] for each in ligands["placed"]) | Counter(report["models"][0]["ligands"])
         sources = {each["name"]: each for each in reversed(ligands["placed"])}
-        placed = [
-            f"{counts[name]} {name}{' strands' * ('sequence' in each)} from {each['source']['name']} ({each['confidence']:.0%})"
-            for name, each in reversed(sources.items())
-        ]
+        placed = []
+        for name, each in reversed(sources.items()):
+            what = f"{name} strand{'s' * (counts[name] > 1)}" if "sequence" in each else name
+            placed.append(f"{counts[name]} {what} from {each['source']['name']} ({each['confidence']:.0%})")
         left_out = f"; the report says why {len(ligands['left_out'])} more are left out" * bool(ligands["left_out"])
         lines.append(f"Ligands: {', '.join(placed) or 'none'}{left_out}")
     return lines

@@ -10,9 +10,7 @@ from hhmodel.errors import InputError
 from hhmodel.geometry.touching import moved, touching
 
 AUTO = "AUTO"
-LEAST_CONFIDENCE = (
-    0.4  # the lowest at which four in five ligands were right, in cross-validation on the training searches
-)
+LEAST_CONFIDENCE = 0.4  # the lowest at which four in five were right, in cross-validation on the training searches
 _ROOM, _ROOM_AT_METAL = 2.4, 1.6  # Å between the atoms of groups from different templates
 
 
@@ -21,8 +19,8 @@ def choose_ligands(
 ) -> tuple[tuple[Offer, ...], tuple[tuple[Offer, str], ...]]:
     """At most one group for each site; and for each compound that is left out, its best offer and the reason.
 
-    `offers` has the likeliest first, and `wanted` has AUTO or codes that are among them. A compound that is asked for by
-    name gets its likeliest site whatever its confidence, and comes before the others.
+    `offers` has the likeliest first, and `wanted` has AUTO or codes that are among them. A compound that is asked for
+    by name gets its likeliest site whatever its confidence, and comes before the others.
     """
     reasons = {k: why for k, offer in enumerate(offers) if (why := _objection(offer, offers, wanted))}
     best = [next(k for k, offer in enumerate(offers) if offer.group.name == name) for name in wanted if name != AUTO]

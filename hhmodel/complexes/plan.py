@@ -41,9 +41,7 @@ class Plan:
     matches: tuple[Match, ...]
     trace: np.ndarray  # (L, 3) CA of the layout, filled in from other templates
     binding: Binding
-    ligands: tuple[
-        tuple[Ligand, np.ndarray], ...
-    ]  # the unit's, the alignment's own first; with atoms in the layout's frame
+    ligands: tuple[tuple[Ligand, np.ndarray], ...]  # the unit's, the alignment's first; and their atoms on `trace`
 
 
 def make_plan(sequences: Sequence[Candidates], given: tuple[int, ...], options: Options) -> Plan:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from hhmodel.complexes.as_given import Choose, with_ligands
 from hhmodel.complexes.binding import owner
 from hhmodel.complexes.findings import describe_assembly, describe_ligands
 from hhmodel.complexes.joining import chain_starts, join_profiles, join_subunits, named_apart
-from hhmodel.complexes.layout import Layout
 from hhmodel.complexes.naming import parse_assembly
 from hhmodel.complexes.plan import Match, Plan, make_plan
 from hhmodel.complexes.symmetry import distinct_images
@@ -19,7 +19,8 @@ from hhmodel.errors import InputError
 from hhmodel.geometry.touching import IDENTITY, moved, touching
 from hhmodel.inputs.groups import copy_group
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Hit, Problem, Symmetry
+from hhmodel.records import Candidates, Hit, Problem, Symmetry, Template
+from hhmodel.templates.names import is_named
 from hhmodel.templates.selection import predicted_tm, weigh
 
 MOST_FOR_INTERFACES = 4  # templates that are taken for their assembly, whether or not they are chosen for a chain
@@ -58,58 +59,77 @@ def assemble(chains: Sequence[Candidates], options: Options, choose: Choose) -> 
         predicted_tm=expected,
         ligands=tuple(ligands),
         skipped=tuple(each for single in chosen for each in single.skipped),
+        passed_over=tuple(each for single in chosen for each in single.passed_over),
         profile_hits=join_profiles([each.profile_hits for each in sequences], layout.kinds, plan.query),
         notes=tuple(
             dict.fromkeys(n for each, one in zip(sequences, singles, strict=True) for n in (one or each).notes)
         ),
-        findings={key: value for single in reversed(chosen) for key, value in single.findings.items()} | findings,
+        findings={"states": _states(singles, plan), **findings},
     )
     return _with_symmetry(problem, plan) if len(layout.operators) > 1 else problem
+
+
+def _states(singles: Sequence[Problem | None], plan: Plan) -> list[dict[str, Any]]:
+    """Each sequence's conformational states, under the name of its first chain."""
+    layout, states = plan.decision.layout, []
+    for kind, single in enumerate(singles):
+        chain = {"chain": plan.query.chain_ids[layout.kinds.index(kind)]}
+        parts = single.findings.get("states", ()) if single else ()
+        states += [part | {"moving": [stretch | chain for stretch in part["moving"]]} for part in parts]
+    return states
 
 
 def _key(hit: Hit) -> tuple[int, str]:
     return hit.number, hit.name
 
 
-def _parts(match: Match, layout: Layout) -> list[Subunit]:
-    return [part for chain, part in match.parts.items() if chain in layout.unit]
+def _witnesses(plan: Plan) -> list[Match]:
+    """The matches that are needed for their interfaces or ligands, whether or not their chains would be chosen."""
+    layout, state = plan.decision.layout, plan.decision.state
+    entries = [
+        each.relatives.entry for each in (*layout.leaders, *(state.members[:MOST_FOR_INTERFACES] if state else ()))
+    ]
+    lenders = {ligand.origin[:2] for ligand, _ in plan.ligands}
+    return [
+        each
+        for each in plan.matches
+        if _key(each.template.hit) in lenders or (len(each.parts) > 1 and any(each.entry is entry for entry in entries))
+    ]
 
 
 def _choose_for(kind: int, candidates: Candidates, plan: Plan, options: Options, choose: Choose) -> Problem | None:
     """One sequence's own templates, in the conformation of its largest ligand's template. A peptide may have none."""
     if not candidates.hits:
         return None
-    layout, listed = plan.decision.layout, {_key(hit) for hit in candidates.hits}
+    layout, listed = plan.decision.layout, {_key(hit): hit for hit in candidates.hits}
+    needed = [_key(part.template.hit) for each in _witnesses(plan) for part in each.parts.values() if part.kind == kind]
     lent = []
-    for offer in sorted(plan.binding.taken, key=lambda offer: -len(offer.xyz)):
+    for offer in plan.binding.taken:
         match = next(each for each in plan.matches if each.template is offer.lender.template)
         part = match.parts[owner(offer, plan.query, layout.residues)]
         if part.kind == kind and _key(hit := part.template.hit) in listed:
             lent.append(copy_group(offer.lender.entry.structure, offer.group.row, hit))
-    try:
-        return choose(replace(candidates, ligands=(*candidates.ligands, *lent)), options)
-    except InputError:
-        if not any(part.kind == kind for each in plan.matches for part in _parts(each, layout)):
-            raise
-        return None
+    required = (*candidates.required, *(listed[key] for key in dict.fromkeys(needed) if key in listed))
+    if options.like and options.complex and not any(is_named(hit.name, options.like) for hit in candidates.hits):
+        options = replace(options, like=None)  # it names a hit of another chain
+    return choose(replace(candidates, ligands=(*candidates.ligands, *lent), required=required), options)
 
 
 def _with_chosen(plan: Plan, singles: Sequence[Problem | None]) -> list[Match]:
-    """The matches that hold a chosen template, an interface or a ligand, and every other chosen template on its own.
+    """The matches that are needed or hold a chosen template, and every other chosen template on its own.
 
     They come in the order of the choice.
     """
-    layout, state = plan.decision.layout, plan.decision.state
+    layout, needed = plan.decision.layout, {id(each) for each in _witnesses(plan)}
     chosen = [{_key(t.hit): (rank, t) for rank, t in enumerate(each.templates if each else ())} for each in singles]
-    witnesses = [*layout.leaders, *(state.members[:MOST_FOR_INTERFACES] if state else ())]
-    lending = {ligand.origin[:2] for ligand, _ in plan.ligands}
     ranked, served = [], set()
     for match in plan.matches:
-        known = {c: chosen[part.kind].get(_key(part.template.hit)) for c, part in match.parts.items()}
-        ranks = [each[0] for each in known.values() if each]
-        joins = len(match.parts) > 1 and any(each.relatives.entry is match.entry for each in witnesses)
-        if ranks or joins or _key(match.template.hit) in lending:
-            ranked.append((min(ranks, default=len(plan.matches)), match))
+        known = {
+            c: found for c, part in match.parts.items() if (found := chosen[part.kind].get(_key(part.template.hit)))
+        }
+        if known or id(match) in needed:
+            rank = min((rank for rank, _ in known.values()), default=len(plan.matches))
+            ranked.append((rank, _as_chosen(match, {c: template for c, (_, template) in known.items()}, plan)))
             served |= {(c, _key(part.template.hit)) for c, part in match.parts.items()}
     for chain in layout.unit:
         for key, (rank, template) in chosen[layout.kinds[chain]].items():
@@ -118,6 +138,16 @@ def _with_chosen(plan: Plan, singles: Sequence[Problem | None]) -> list[Match]:
                 alone = named_apart(join_subunits(parts, plan.query), [each.template for _, each in ranked])
                 ranked.append((rank, Match(parts, alone, None, None)))
     return [match for _, match in sorted(ranked, key=lambda each: each[0])]
+
+
+def _as_chosen(match: Match, chosen: dict[int, Template], plan: Plan) -> Match:
+    """The match without the residues that the choice left out, such as those in another conformation."""
+    position, starts = match.template.position.copy(), chain_starts(plan.query)
+    for chain, template in chosen.items():
+        own = position[starts[chain] :][: len(template.position)]
+        if (own[template.position >= 0] >= 0).any():
+            own[template.position < 0] = -1
+    return replace(match, template=replace(match.template, position=position))
 
 
 def _weights(

@@ -12,7 +12,8 @@ from hhmodel.complexes.conservation import Conservation, conservation
 from hhmodel.complexes.weights import score
 from hhmodel.formats.assemblies import Entry, Group
 from hhmodel.formats.rows import letters
-from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, fit, tm_fit
+from hhmodel.geometry.site import site_fit
+from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, tm_fit
 from hhmodel.geometry.touching import IDENTITY, moved, touching
 from hhmodel.records import Query, Template
 
@@ -64,17 +65,6 @@ def common_trace(trace: np.ndarray, templates: Sequence[Template]) -> np.ndarray
                 ca += 1000 * number
             trace[new] = ca[new]
     return trace
-
-
-def site_fit(theirs: np.ndarray, ours: np.ndarray, ligand: np.ndarray) -> tuple[np.ndarray, float]:
-    """The (3, 4) move that fits the CA atoms around a ligand, and the root mean square distance that it leaves."""
-    nearest = np.sqrt(np.square(theirs[:, None] - ligand[:: max(len(ligand) // 8, 1)]).sum(2).min(1))
-    weights = nearness = 1 / (1 + (nearest / 8) ** 6)
-    for _ in range(3):  # a loop that lies elsewhere must not drag the ligand along
-        move = np.column_stack(fit(theirs, ours, weights))
-        squared = np.square(moved(theirs, move) - ours).sum(1)
-        weights = nearness / (1 + squared / 2)
-    return move, math.sqrt(nearness @ np.minimum(squared, 25) / nearness.sum())
 
 
 def carried(template: Template, trace: np.ndarray, ligand: np.ndarray) -> np.ndarray:
