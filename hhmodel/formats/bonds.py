@@ -37,7 +37,9 @@ def ligand_bonds(model: Model) -> np.ndarray:
     return find_bonds(model.flat_xyz(), elements, residue, residue >= len(types))
 
 
-def find_bonds(xyz: np.ndarray, elements: Sequence[str], residue: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def find_bonds(
+    xyz: np.ndarray, elements: Sequence[str] | np.ndarray, residue: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
     """(n, 2) covalent and metal bonds that have at least one `wanted` atom. `residue` tells the atoms' groups apart."""
     pairs = close_pairs(np.ascontiguousarray(xyz, float), _LONGEST)
     pairs = np.sort(pairs[wanted[pairs].any(1)], axis=1)

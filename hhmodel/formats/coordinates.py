@@ -19,13 +19,15 @@ _ATOM_TAGS = re.compile(rb"(?:\n_atom_site\.\S+[ \r]*)+")
 _LOOP_END = re.compile(rb"\n(?:#|_|loop_|data_)")
 _FIRST_ATOM = re.compile(rb"^(?:ATOM  |HETATM).*", re.MULTILINE)
 _END = re.compile(rb"\nEND(?!\S)[^\n]*")
+_NOT_A_CHARGE = re.compile(rb"(\n(?:ATOM  |HETATM).{72})(?!\d[+-]|  |\r).+")
 _PREDICTOR = re.compile(rb"^TITLE.{0,80}(?:ALPHAFOLD|ESMFOLD).{0,80}PREDICTION", re.MULTILINE)
 
 
-def parse_structure(path: Path, chain_id: str | None = None) -> tuple[gemmi.Structure, bool]:
+def parse_structure(path: Path, chain_id: str | None = None, whole: bool = False) -> tuple[gemmi.Structure, bool]:
     """The first model, with the file's own names and order, and whether the header says that it is a prediction.
 
-    If the file has a chain of the given name, the others are left out. Raises TemplateError.
+    If the file has a chain of the given name, the others are left out. With `whole`, every model and the
+    atoms' charges are kept. Raises TemplateError.
     """
     try:
         content = read_bytes(path, MAX_STRUCTURE_BYTES).removeprefix(b"\xef\xbb\xbf")
@@ -34,11 +36,16 @@ def parse_structure(path: Path, chain_id: str | None = None) -> tuple[gemmi.Stru
     if (place := content.find(b"\x1b")) >= 0 and content[place + 1 : place + 2] == b"[":  # gemmi would skip such lines
         line = content.count(b"\n", 0, place) + 1
         raise TemplateError(f"{path.name}, line {line}: holds a terminal's colour codes; save it without them")
+    if b"\n" not in content:
+        content = content.replace(b"\r", b"\n")
+    if not content.isascii():  # text that was copied from a web page has no-break spaces
+        content = content.replace("\N{NO-BREAK SPACE}".encode(), b" ")
     with parsing(path):
-        parsed, predicted = _parse_mmcif(content, chain_id) if _MMCIF.match(content, 0, 2**16) else _parse_pdb(content)
+        is_mmcif = _MMCIF.match(content, 0, 2**16)
+        parsed, predicted = _parse_mmcif(content, chain_id) if is_mmcif else _parse_pdb(content, whole)
         if not len(parsed) or not parsed[0].count_atom_sites():
             raise TemplateError(f"{path.name} has no atoms; is it a PDB or mmCIF file?")
-        del parsed[1:]
+        del parsed[len(parsed) if whole else 1 :]
         names = [chain.name for chain in parsed[0]]
     if chain_id in names:
         for index in reversed(range(len(names))):
@@ -84,10 +91,8 @@ def _only_chain(content: bytes, chain_id: bytes) -> bytes:
     return b"".join([content[: header.end()], *rows, content[end:]])
 
 
-def _parse_pdb(content: bytes) -> tuple[gemmi.Structure, bool]:
-    if b"\n" not in content:
-        content = content.replace(b"\r", b"\n")
-    content = content.partition(b"\nENDMDL")[0]
+def _parse_pdb(content: bytes, whole: bool) -> tuple[gemmi.Structure, bool]:
+    content = content if whole else content.partition(b"\nENDMDL")[0]
     atom = _FIRST_ATOM.search(content)
     # An END may stand between chains that were joined with cat, or between the frames of a trajectory.
     first, *rest = _END.split(content)
@@ -97,5 +102,6 @@ def _parse_pdb(content: bytes) -> tuple[gemmi.Structure, bool]:
     if atom and atom[0][76:80].strip().isdigit():
         first = re.sub(rb"(?m)^(.{72}).+", rb"\1", first)
     first = with_elements(first, atom[0]) if atom else first
-    parsed = gemmi.read_pdb_string(first, max_line_length=78, split_chain_on_ter=True)
+    first = _NOT_A_CHARGE.sub(rb"\1", b"\n" + first)[1:] if whole else first
+    parsed = gemmi.read_pdb_string(first, max_line_length=80 if whole else 78, split_chain_on_ter=True)
     return parsed, _PREDICTOR.search(content, 0, 2000) is not None

@@ -68,9 +68,9 @@ def stand_ins(names: Iterable[str]) -> dict[str, str]:
     return dict(zip(long, free, strict=False))
 
 
-def stand_in_notes(ligands: Iterable[Ligand]) -> list[str]:
-    """What to tell a user about those codes."""
-    short = stand_ins(ligand.name for ligand in ligands)
+def stand_in_notes(ligands: Iterable[Ligand | str]) -> list[str]:
+    """What to tell a user about those codes, given the ligands or their names."""
+    short = stand_ins(each if isinstance(each, str) else each.name for each in ligands)
     return [f"In PDB format, {name} is called {code}; mmCIF has its full code." for name, code in short.items()]
 
 

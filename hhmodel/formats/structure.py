@@ -52,6 +52,8 @@ class Structure:
     full_sequences: dict[str, str]  # SEQRES by chain, where the file has it
     hetero: np.ndarray  # heavy atoms of waters and ligands, with fields row, name, element, xyz
     modified_atoms: np.ndarray  # the same for the modified amino acids
+    atom_row: np.ndarray  # (atoms,) the residue of each atom in the file
+    source: np.ndarray  # (n, 14) which of those atoms is in each slot of `polymer`; -1 if none
 
     def chain_ids(self) -> list[str]:
         """The chains that hold amino acids."""
@@ -212,6 +214,8 @@ def tabulate(parsed: gemmi.Structure, predicted: bool = False) -> Structure:
         full_sequences=full_sequences,
         hetero=heavy_atoms(hetero),
         modified_atoms=heavy_atoms(~hetero & ~standard),
+        atom_row=row,
+        source=source[rows],
     )
 
 
