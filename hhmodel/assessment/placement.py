@@ -13,7 +13,7 @@ from hhmodel.chemistry import CA
 from hhmodel.records import PROBABLE, Interface, Placement, Problem
 from hhmodel.restraints.confidence import Expectation
 
-_BLOCK = 8  # residues that start as one group
+_BLOCK = 10  # residues that start as one group
 _LOCAL = 4  # residues apart; nearer pairs touch whatever the fold
 _ONE_DOMAIN = 24.0  # contacts for each unit of the smaller group's surface, n^⅔; two halves of a domain have 40 or more
 SMALLEST_DOMAIN = 30  # residues
@@ -62,7 +62,8 @@ def _domains(covered: np.ndarray, chain: np.ndarray, expected: Expectation) -> n
     size = np.bincount(block[block >= 0]).tolist()
     contacts: dict[int, dict[int, float]] = defaultdict(dict)
     for (a, b), count in _between(block, expected.pairs[inside], expected.scored[inside]).items():
-        contacts[a][b] = contacts[b][a] = count
+        if count > 1:
+            contacts[a][b] = contacts[b][a] = count
 
     def entry(a: int, b: int) -> tuple[float, int, int]:
         return -contacts[a][b] / (size[a] * size[b]) ** 0.6, a, b  # the densest first

@@ -16,6 +16,7 @@ from hhmodel.restraints.terms import Mixtures
 # Bondi's (1964) radii in Å. A metal or any rarer element counts as small, since it is mostly bonded to what it touches.
 _RADII, _OTHER_RADIUS = {"C": 1.7, "N": 1.55, "O": 1.52, "S": 1.8, "P": 1.8, "F": 1.47, "Cl": 1.75, "Br": 1.85}, 0.6
 CLASH, HYDROGEN_BOND = 0.4, 0.2  # Å of overlap that count, as in MolProbity; and more for two polar atoms
+_LOCAL_RELIEF = 0.25  # Å more for atoms four bonds apart, such as O and the next C, which touch in every helix
 _LONGEST_BOND, _LONGEST_COORDINATION = 2.0, 2.8  # Å between a ligand and a residue in their template
 _TWIST = np.radians(30)  # from flat, at which MolProbity calls a peptide twisted
 _SURE, _MISSED = 0.5, 2.0  # Å: a distance whose background is narrower than the first, and that is off by the second
@@ -101,10 +102,11 @@ def find_clashes(model: Model, problem: Problem) -> tuple[np.ndarray, np.ndarray
     following = (j == i + 1) & (j < length) & (chain.take(i, mode="clip") == chain.take(j, mode="clip"))
     across = BOND_STEPS[first, a % SLOTS, C] + 1 + BOND_STEPS[second, N, b % SLOTS]
     steps = np.where(i == j, BOND_STEPS[first, a % SLOTS, b % SLOTS], np.where(following, across, 99))
+    overlap -= _LOCAL_RELIEF * (steps == 4)
     bridges = {(min(pair), max(pair)) for pair in model.disulfides}
     kept = [
         row
-        for row in np.flatnonzero(steps > 3)
+        for row in np.flatnonzero((steps > 3) & (overlap > CLASH))
         if not ((i[row], j[row]) in bridges and min(a[row] % SLOTS, b[row] % SLOTS) >= CB)
         and not (j[row] >= length and _are_joined(problem, i[row], j[row]))
     ]

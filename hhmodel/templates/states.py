@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from hhmodel.formats.rows import codes
 from hhmodel.geometry.superposition import SHORTEST_SCALE, fit, tm_fit
@@ -20,6 +21,7 @@ _PROBABLE, _CLOSE, _BEHIND = 0.95, 0.4, 0.35  # probability; identity to the que
 _FEWEST_SHARED = 40  # residues
 _PIECE, _RIGID = 9, 1.5  # a piece of this many residues keeps its shape if its own fit leaves this RMSD in Å
 _ALIKE = 1 / 3  # identity of the two pieces, so that a slip of the alignment does not pass for a move
+_CONSERVED = 0.5  # identity from which a piece that is folded anew counts too, as a kinase's activation loop does
 _MOVE, _MOVE_BY_DIVERGENCE = 3.0, 5.0  # Å for one protein; and more for each unit of divergence between the two
 _FEWEST_MOVED = 12  # residues in such pieces: three turns of a helix
 _END = 10  # residues at either end of a template, which flap in any crystal
@@ -33,7 +35,7 @@ class States:
     founders: list[int]  # the template that stands for each state
     state: np.ndarray  # (T,) int64; -1 for a template that lacks the parts that move, or is in none of the states
     moving: np.ndarray  # (L,) bool residues that differ between the states
-    shift: float  # Å that the residues of the rigid pieces move, at the most
+    shift: float  # Å that the residues of those pieces move, at the most
 
 
 def _offsets(ca: np.ndarray, leader: np.ndarray) -> np.ndarray:
@@ -47,23 +49,21 @@ def _offsets(ca: np.ndarray, leader: np.ndarray) -> np.ndarray:
 
 
 def _moved_pieces(template: Template, other: Template, offsets: np.ndarray) -> np.ndarray:
-    """(L,) residues in pieces that the two templates have in the same shape, but in different places."""
+    """(L,) residues in pieces that two templates have in different places: in the same shape, or folded anew."""
     shared = ~np.isnan(offsets)
     moved = np.zeros(len(offsets), bool)
     if not shared.any():
         return moved
     same = (codes(template.chain.sequence)[template.position] == codes(other.chain.sequence)[other.position]) & shared
-    far = offsets > _MOVE + _MOVE_BY_DIVERGENCE * (1 - same.sum() / shared.sum())
-    inner = np.flatnonzero(shared)[[_END, -_END]]
-    window = np.ones(_PIECE)
-    starts = np.flatnonzero(
-        (np.convolve(far, window, "valid") == _PIECE) & (np.convolve(same, window, "valid") >= _ALIKE * _PIECE)
-    )
+    limit = _MOVE + _MOVE_BY_DIVERGENCE * (1 - same.sum() / shared.sum())
+    pieces = sliding_window_view(np.flatnonzero(shared)[_END:-_END], _PIECE)
+    pieces = pieces[(offsets[pieces].min(1) > limit) & (same[pieces].mean(1) >= _ALIKE)]
     traces = trace(template), trace(other)
-    for first in starts[(starts >= inner[0]) & (starts + _PIECE <= inner[1])]:
-        ours, theirs = (ca[first : first + _PIECE] for ca in traces)
-        rotation, shift = fit(ours, theirs, window)
-        moved[first : first + _PIECE] |= np.square(ours @ rotation.T + shift - theirs).sum(1).mean() < _RIGID**2
+    for piece in pieces:
+        ours, theirs = (ca[piece] for ca in traces)
+        rotation, shift = fit(ours, theirs, np.ones(_PIECE))
+        rigid = np.square(ours @ rotation.T + shift - theirs).sum(1).mean() < _RIGID**2
+        moved[piece] |= rigid or (offsets[piece].mean() > 2 * limit and same[piece].mean() >= _CONSERVED)
     return moved
 
 
@@ -97,7 +97,7 @@ def find_states(templates: Sequence[Template]) -> States | None:
     # Each template belongs to the founder that it is nearest to in the moving parts, if it is clearly nearest.
     away = np.array([[_mean(_offsets(ca, traces[founder])[moving]) for founder in founders] for ca in traces])
     nearest, runner_up = np.sort(away, 1)[:, :2].T
-    state = np.where(nearest < 0.7 * runner_up, away.argmin(1), -1)
+    state = np.where(nearest < runner_up / 2, away.argmin(1), -1)
     state[founders] = np.arange(len(founders))
     return States(founders, state, moving, shift)
 
