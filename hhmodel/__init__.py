@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["HHModelError", "build", "build_many"]
+__all__ = ["HHModelError", "build", "build_many", "complete", "complete_many", "mutate", "mutate_many"]
 
 # ONNX Runtime reads this once, when it is imported. Every way in, workers too, passes through here first.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -18,6 +18,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 if not (Path(__file__).parent / "restraints").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
+from hhmodel.editing.api import complete, complete_many, mutate, mutate_many
 from hhmodel.errors import HHModelError, InputError
 
 if TYPE_CHECKING:

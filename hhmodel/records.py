@@ -271,11 +271,12 @@ class Clash(NamedTuple):
     atoms: tuple[Atom, ...]  # two
     distance: float  # Å
     overlap: float  # Å
+    given: bool = False  # both atoms are where the user's start has them, so it is none of our doing
 
     @property
     def is_severe(self) -> bool:
         """Whether it is a flaw. Well-refined crystal structures have none such; the wwPDB lists those under 2.2 Å."""
-        return self.overlap > 0.9 or self.distance < 2.2
+        return not self.given and (self.overlap > 0.9 or self.distance < 2.2)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,11 @@ def validate(model: Model, problem: Problem, mixtures: Mixtures) -> Validation:
     linked = np.append(False, np.diff(query.chain) == 0) & own[: len(xyz)]
     omega = np.where(linked, np.abs(backbone_torsions(xyz)[:, 2]), np.nan)
     broken = linked & (np.linalg.norm(np.roll(xyz[:, C], 1, 0) - xyz[:, N], axis=1) > LONGEST_PEPTIDE_BOND)
-    clashes = tuple(map(Clash, map(atoms, pairs), apart.tolist(), overlaps.tolist()))
+    given = np.zeros(len(residue), bool)
+    if problem.start and problem.start.movable is not None:
+        given[: SLOTS * len(xyz)] = (~problem.start.movable & ~np.isnan(problem.start.xyz[..., 0])).ravel()
+        given[SLOTS * len(xyz) :] = True
+    clashes = tuple(map(Clash, map(atoms, pairs), apart.tolist(), overlaps.tolist(), given[pairs].all(1).tolist()))
     jammed = [atom.residue for clash in clashes if clash.is_severe for atom in clash.atoms]
     return Validation(
         clashes=clashes,

@@ -9,7 +9,9 @@ import typer
 
 from hhmodel import __version__
 from hhmodel.cli.build import build
+from hhmodel.cli.complete import complete
 from hhmodel.cli.hits import hits
+from hhmodel.cli.mutate import mutate
 from hhmodel.cli.rewrite import rewrite
 from hhmodel.cli.serve import serve
 from hhmodel.cli.train import train
@@ -24,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # formatting with Rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (build, hits, rewrite, serve, train):
+for command in (build, complete, mutate, hits, rewrite, serve, train):
     app.command()(command)
 
 
@@ -38,7 +40,7 @@ def _show_version(asked: bool) -> None:
 def _top(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Full-atom protein models from HHsearch results."""
+    """Full-atom protein models from sequences, searches, alignments and structures."""
 
 
 def _on_unraisable(unraisable: Any) -> None:
