@@ -77,11 +77,12 @@ def review(plan: Plan, structure: gemmi.Structure) -> Review:
     _remove_waters(structure, set(waters))
     gained = _update_connections(structure, atoms, pairs[bridged], {frozenset(_ends(before, pair)) for pair in lost})
 
+    rebuilt = {site.label for site in plan.sites if site.freedom == Freedom.ANEW}
     moved = changed & (origin >= 0)
+    moved[[atom for atom in np.flatnonzero(moved).tolist() if atoms.label(atom) in rebuilt]] = False
     in_backbone = moved & np.isin(atoms.name, _BACKBONE)
     renamed = atoms.residue_name != before.residue_name[origin]
-    anew = {site.label for site in plan.sites if site.freedom == Freedom.ANEW or site.member < 0}
-    anew |= {site.label for i, site in enumerate(plan.sites) if site.freedom and plan.is_substituted(i)}
+    anew = rebuilt | {site.label for i, site in enumerate(plan.sites) if site.freedom and plan.is_substituted(i)}
     added: dict[str, list[str]] = {}
     for atom in np.flatnonzero(origin < 0).tolist():
         if atoms.label(atom) not in anew:

@@ -136,6 +136,7 @@ def test_every_wild_file(shared, atoms):
         result = complete(path)
         before, found = atoms(result.given.structure), changes(result)
         moved = {name.split()[-1] for name in found["backbone_moved"] + found["repacked"]}
+        moved |= {row[end] for row in found["built"] for end in ("first", "last")}
         for kind in "pdb", "cif":
             structure = gemmi.read_structure_string(result.text(kind))
             after = atoms(structure)

@@ -157,17 +157,19 @@ def unreported_overlaps(result):
         is_new = any(pos is None or pos.dist(end.atom.pos) > 0.002 for pos, end in zip(old, ends, strict=True))
         limit = 2.4 if elements <= {"N", "O"} else 2.8 if elements & {"N", "O"} else 2.95
         names = frozenset(f"{end.residue.name} {end.chain.name} {end.residue.seqid} {end.atom.name}" for end in ends)
-        missed += [names] * (is_new and contact.dist < limit and names not in reported and "Zn" not in elements)
+        missed += [names] * (is_new and contact.dist < limit and names not in reported and not elements & {"Zn", "Ca"})
     return missed
 
 
-def test_no_overlap_goes_unreported(crystal, saved):
-    path, chain = saved(crystal()), list(crystal()[0][0].get_polymer())
+@pytest.mark.parametrize("real", [False, True])
+def test_no_overlap_goes_unreported(crystal, saved, request, real):
+    path = request.getfixturevalue("shared") / "data/structures-wild/1gbt.cif.gz" if real else saved(crystal())
+    chain = list(gemmi.read_structure(str(path))[0][0].get_polymer())
     ca = np.array([residue["CA"][0].pos.tolist() for residue in chain])
-    buried = np.argsort(-(np.linalg.norm(ca[:, None] - ca, axis=2) < 10).sum(1))[:20]
+    buried = np.argsort(-(np.linalg.norm(ca[:, None] - ca, axis=2) < 10).sum(1))[: len(ca) // 3]
     strain = 0
-    for k, i in enumerate(np.random.default_rng(0).choice(buried, 8, replace=False)):
-        result = mutate(path, f"{chain[i].name}{chain[i].seqid}{'WP'[k % 2]}")
+    for k, i in enumerate(np.random.default_rng(0).choice(buried, 30 if real else 8, replace=False)):
+        result = mutate(path, f"{chain[i].name}{chain[i].seqid}{['Trp', 'Pro'][k % 2]}")
         assert unreported_overlaps(result) == []
         strain += changes(result)["strain"]
     assert strain > 0
