@@ -1,19 +1,22 @@
-"""Chains, residues and atoms as scripts name them ('9:A', 'CA:9:A'), and selections of atoms."""
+"""Chains, residues and atoms as scripts name them: 'A', '9:A' and 'CA:9:A'."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from hhmodel.automodel.unsupported import Strict, refuse
-from hhmodel.backends.modeller.topology import ATOM_ORDER, ligand_starts
-from hhmodel.chemistry import ATOM_NAMES, RESIDUE_NAMES, SLOTS, residue_types
+from hhmodel.chemistry import ATOM_NAMES, CA, CHI_COUNT, CHI_PATH, SLOTS, C, N, residue_types
 from hhmodel.errors import InputError
-from hhmodel.formats.model import chain_residues
-from hhmodel.records import Ligand, Model, Query
+from hhmodel.formats.residues import terminal_oxygen
+from hhmodel.geometry.angles import dihedrals
+from hhmodel.records import Label
 
-_MAIN_CHAIN = ("N", "CA", "C", "O", "OXT")
+_NUMBER = re.compile(r"(-?\d{1,9})([A-Za-z]?)")
+_SLOT_OF = [{name: slot for slot, name in enumerate(names)} for names in ATOM_NAMES]
 
 
 class AddressError(InputError, KeyError):
@@ -29,92 +32,139 @@ class Addressed(Strict, list):
         super().__init__(items)
         self._known_as = f"{kind}s"
 
+    def _find(self, key: str) -> Any:
+        return self[0].lookup(self, *(part.strip() for part in key.split(":", 2))) if self else None
+
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return Addressed(super().__getitem__(key), self._known_as[:-1])
         if not isinstance(key, str):
             return super().__getitem__(key)
-        found = self[0].lookup(self, *(part.strip() for part in key.split(":", 2))) if self else None
-        if found is None:
+        if (found := self._find(key)) is None:
             span = f"; they run from {self[0]} to {self[-1]}" if self else ""
             raise AddressError(f"{key!r} is not among the {self._known_as}{span}")
         return found
 
-
-class _Part(Strict):
-    """Only labels can be changed: anything else would never reach the model."""
-
-    _label = ""
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name != self._label and (name in vars(self) or name not in self.__dataclass_fields__):
-            refuse(f"setting {type(self).__name__}.{name}")
-        vars(self)[name] = value
-
-
-@dataclass(eq=False, repr=False)
-class Chain(_Part):
-    _label = "name"
-
-    topology: "Topology"
-    name: str
-    residues: Addressed = field(default_factory=Addressed)
+    def __contains__(self, key: Any) -> bool:
+        return self._find(key) is not None if isinstance(key, str) else super().__contains__(key)
 
     @property
-    def atoms(self) -> Addressed:
-        return Addressed((atom for residue in self.residues for atom in residue.atoms), "atom")
+    def atoms(self) -> "Addressed":
+        """Of a range of residues."""
+        return Addressed((atom for residue in self for atom in residue.atoms), "atom")
+
+
+class Chain(Strict):
+    """A run of residues under one name, which a script may change."""
+
+    def __init__(self, topology: "Topology", name: str) -> None:
+        self.topology, self.name, self.residues = topology, name, Addressed()
+
+    atoms = property(lambda self: self.residues.atoms)
+    seq = property(lambda self: self.topology.owner)
 
     def lookup(self, chains: Addressed, name: str, *rest: str) -> "Chain | None":
-        return next((chain for chain in chains if chain.name == name and not rest), None)
+        """A lone chain also answers to a blank name, as in scripts for releases before 10.0."""
+        same = (chain for chain in chains if chain.name.strip() == name or (not name and len(chains) == 1))
+        return None if rest else next(same, None)
 
     def __repr__(self) -> str:
         return repr(self.name)
 
 
-@dataclass(eq=False, repr=False)
-class Residue(_Part):
-    _label = "num"
+def _torsion(name: str, path: Callable[[int], Sequence[tuple[int, int]] | None]) -> property:
+    """A residue's dihedral over four (residue offset, slot): None if absent, else its `value` in degrees and atoms."""
 
-    chain: Chain
-    index: int  # from 1
-    num: str
-    name: str
-    code: str
-    place: int  # in the query, or among the ligands if hetatm
-    hetatm: bool
-    atoms: Addressed = field(default_factory=lambda: Addressed(kind="atom"))
+    def measure(self: "Residue") -> Any:
+        topology, steps = self.chain.topology, None if self.hetatm else path(int(residue_types(self.code)[0]))
+        atoms = []
+        for offset, slot in steps or ():
+            place = self.index - 1 + offset
+            other = topology.residues[place] if 0 <= place < len(topology.residues) else None
+            if other and other.chain is self.chain and not other.hetatm:
+                wanted = ATOM_NAMES[residue_types(other.code)[0]][slot]
+                atoms += [atom for atom in other.atoms if atom.name == wanted]
+        if len(atoms) < 4:
+            return None
+        angle = dihedrals(topology.xyz, np.array([[atom.index - 1 for atom in atoms]]))[0]
+        return SimpleNamespace(value=float(np.degrees(angle)), atoms=atoms)
+
+    return property(measure, doc=name)
+
+
+def _chi(n: int) -> property:
+    return _torsion(
+        f"χ{n}", lambda kind: [(0, s) for s in CHI_PATH[kind, n - 1 : n + 3]] if CHI_COUNT[kind] >= n else None
+    )
+
+
+class Residue(Strict):
+    """An amino acid (`code` is its letter), a ligand ('.') or a water ('w'). A script may change its `num`."""
+
+    def __init__(self, chain: Chain, index: int, num: str, name: str, code: str, hetatm: bool) -> None:
+        self.chain, self.index, self.num = chain, index, num  # the index counts from 1; num has the insertion code
+        self.name, self.code, self.hetatm = name, code, hetatm
+        self.atoms = Addressed(kind="atom")
+
+    pdb_name = property(lambda self: self.name)
+    intnum = property(lambda self: self.label.number)
+    inscode = property(lambda self: self.label.insertion)
+    phi = _torsion("φ", lambda kind: [(-1, C), (0, N), (0, CA), (0, C)])
+    psi = _torsion("ψ", lambda kind: [(0, N), (0, CA), (0, C), (1, N)])
+    omega = _torsion("ω", lambda kind: [(0, CA), (0, C), (1, N), (1, CA)])
+    chi1, chi2, chi3, chi4 = map(_chi, range(1, 5))
 
     @property
-    def pdb_name(self) -> str:
-        return self.name
+    def label(self) -> Label:
+        """What a file is to call it."""
+        found, chain = _NUMBER.fullmatch(str(self.num).strip()), self.chain.name.strip()
+        if not found or int(found[1]) < -999:
+            raise InputError(
+                f"residue {self}: a number must be whole and above -1000, with at most one letter after it"
+            )
+        if len(chain) > 2 or not (chain.isascii() and chain.isprintable()):
+            raise InputError(f"chain {chain!r}: a chain's name has at most two characters")
+        return Label(chain, int(found[1]), found[2])
 
     def lookup(self, residues: Addressed, number: str, chain: str = "", *rest: str) -> "Residue | None":
         """The chain may be left out where there is only one, as in scripts for releases before 10.0."""
         anywhere = not chain and residues[0].chain is residues[-1].chain
-        same = (each for each in residues if str(each.num) == number and (anywhere or each.chain.name == chain))
+        same = (each for each in residues if str(each.num) == number and (anywhere or each.chain.name.strip() == chain))
         return None if rest else next(same, None)
 
     def __repr__(self) -> str:
         return f"'{self.num}:{self.chain.name}'"
 
 
-@dataclass(eq=False, repr=False)
-class Atom(_Part):
-    residue: Residue
-    index: int  # from 1, as restraint files count
-    name: str
+def _column(table: str, *axis: int) -> property:
+    """One of an atom's numbers, which the topology keeps in an array."""
 
-    x = property(lambda self: self._coordinate(0))
-    y = property(lambda self: self._coordinate(1))
-    z = property(lambda self: self._coordinate(2))
+    def get(self: "Atom") -> float:
+        return float(getattr(self.residue.chain.topology, table)[self.index - 1, *axis])
 
-    def _coordinate(self, axis: int) -> float:
-        return float(self.residue.chain.topology.xyz[self.index - 1, axis])
+    def put(self: "Atom", value: float) -> None:
+        getattr(self.residue.chain.topology, table)[self.index - 1, *axis] = value
+
+    return property(get, put)
+
+
+class Atom(Strict):
+    """One atom. A script may change its coordinates, `biso` and `occ`."""
+
+    def __init__(self, residue: Residue, index: int, name: str, element: str) -> None:
+        self.residue, self.index, self.name, self.element = residue, index, name, element  # the index counts from 1
+
+    x, y, z, biso, occ = _column("xyz", 0), _column("xyz", 1), _column("xyz", 2), _column("biso"), _column("occ")
+
+    def select_sphere(self, radius: float) -> Any:
+        """The Selection of all atoms within `radius` Å."""
+        return self.residue.chain.seq.point(self.x, self.y, self.z).select_sphere(radius)
 
     def lookup(self, atoms: Addressed, name: str, *place: str) -> "Atom | None":
         """'CA' within one residue; 'CA:9:A' anywhere."""
-        residues = self.residue.chain.topology.residues
         first, last = self.residue.index, atoms[-1].residue.index
         if place:
-            residue = self.residue.lookup(Addressed(residues[first - 1 : last]), *place)
+            residue = self.residue.lookup(self.residue.chain.topology.residues[first - 1 : last], *place)
         else:
             residue = self.residue if first == last else None
         return next((atom for atom in residue.atoms if atom.name == name.upper()), None) if residue else None
@@ -124,127 +174,91 @@ class Atom(_Part):
 
 
 class Topology:
-    """A query's atoms in MODELLER's order, under labels that a script may change."""
+    """The chains, residues and n atoms of a script's model. Absent coordinates are NaN."""
 
-    def __init__(self, query: Query, ligands: Sequence[Ligand]) -> None:
-        self.chains = Addressed((Chain(self, name) for name in query.chain_ids), "chain")
-        self.residues, self.atoms = Addressed(), Addressed(kind="atom")
-        self.model: Model | None = None  # the latest coordinates
-        self._xyz: tuple[Model | None, np.ndarray] = None, np.zeros((0, 3))
-        types, starts = residue_types(query.sequence).tolist(), ligand_starts(query, ligands)
-        flat = []
-        for index, chain in enumerate(self.chains):
-            members = np.flatnonzero(query.chain == index).tolist()
-            for i in members:
-                names, is_last = ATOM_ORDER[types[i]], i == members[-1]
-                labels = str(query.numbers[i]), RESIDUE_NAMES[types[i]], query.sequence[i]
-                self._add(Residue(chain, len(self.residues) + 1, *labels, i, False), (*names, *["OXT"] * is_last))
-                flat += [SLOTS * i + ATOM_NAMES[types[i]].index(name) for name in names] + [-1] * is_last
-            for k, ligand in enumerate(ligands):
-                if ligand.chain == index:
-                    labels = str(ligand.number), ligand.name, "."
-                    self._add(Residue(chain, len(self.residues) + 1, *labels, k, True), ligand.atom_names)
-                    flat += range(starts[k], starts[k + 1])
-        self.flat = np.array(flat)  # our index of each atom; -1 for OXT
+    def __init__(self) -> None:
+        self.chains, self.residues, self.atoms = Addressed(kind="chain"), Addressed(), Addressed(kind="atom")
+        self.owner: Any = None  # the Model that a script knows it by
+        self.make_xyz: Callable[[], np.ndarray] | None = None  # these two are called only if a script asks
+        self.make_biso: Callable[[], np.ndarray] | None = None
+        self.resolution, self.predicted = -1.0, False  # Å, or -1; whether the B column is a predictor's pLDDT
+        self.shaken: Any = 0.0  # (n, 3) Å that `randomize_xyz` has added since the last optimisation
 
-    def _add(self, residue: Residue, names: Sequence[str]) -> None:
-        residue.atoms.extend(Atom(residue, len(self.atoms) + k, name) for k, name in enumerate(names, 1))
+    def add_chain(self, name: str) -> None:
+        """Open a chain, which the next residues join."""
+        self.chains.append(Chain(self, name))
+
+    def add_residue(self, num: str, name: str, code: str, atoms: Iterable[tuple[str, str]]) -> Residue:
+        """Add a residue with these (name, element) atoms to the last chain."""
+        residue = Residue(self.chains[-1], len(self.residues) + 1, num, name, code, code in ".w")
+        residue.atoms += (Atom(residue, k, *atom) for k, atom in enumerate(atoms, len(self.atoms) + 1))
         self.atoms += residue.atoms
         self.residues.append(residue)
         residue.chain.residues.append(residue)
+        return residue
 
-    @property
+    @cached_property
     def xyz(self) -> np.ndarray:
-        """(atoms, 3) Å of the latest model."""
-        model = self.model
-        if model is None:
-            raise InputError("atoms have no coordinates yet in special_patches; read them in special_restraints")
-        if self._xyz[0] is not model:
-            xyz = model.flat_xyz()[self.flat]
-            ends = [end for chain in range(len(self.chains)) for end in chain_residues(model, chain)[0][-1:]]
-            xyz[self.flat < 0] = [end.xyz[len(end.atom_names) - 1] for end in ends]
-            self._xyz = model, xyz
-        return self._xyz[1]
+        """(n, 3) Å"""
+        return self.make_xyz() if self.make_xyz else np.full((len(self.atoms), 3), np.nan)
 
-    def labelled(self, model: Model) -> Model:
-        """The model under the script's chain names and residue numbers."""
-        numbers, ligands = model.query.numbers.copy(), list(model.ligands)
-        for residue in self.residues:
-            if not str(residue.num).lstrip("-").isdecimal() or int(residue.num) < -999:
-                raise InputError(f"residue {residue}: a number must be whole and above -1000, with no insertion code")
-            if residue.hetatm:
-                ligands[residue.place] = replace(ligands[residue.place], number=int(residue.num))
-            else:
-                numbers[residue.place] = int(residue.num)
-        names = tuple(chain.name for chain in self.chains)
-        if wrong := [name for name in names if len(name) > 2 or not (name.isascii() and name.isprintable())]:
-            raise InputError(f"chain {wrong[0]!r}: a chain's name has at most two characters")
-        return replace(model, query=replace(model.query, numbers=numbers, chain_ids=names), ligands=tuple(ligands))
+    @cached_property
+    def biso(self) -> np.ndarray:
+        """(n,) the B column"""
+        return self.make_biso() if self.make_biso else np.zeros(len(self.atoms))
+
+    @cached_property
+    def occ(self) -> np.ndarray:
+        """(n,) occupancies"""
+        return np.ones(len(self.atoms))
+
+    def set_numbers(self, rows: Sequence[Sequence[float]]) -> None:
+        """Give each atom its x, y, z, B and occupancy."""
+        table = np.array(rows, float).reshape(-1, 5)
+        self.xyz, self.biso, self.occ = table[:, :3].copy(), table[:, 3].copy(), table[:, 4].copy()
+
+    def copy(self) -> "Topology":
+        """The same atoms, which later changes to these do not reach."""
+        copy = Topology()
+        for chain in self.chains:
+            copy.add_chain(chain.name)
+            for each in chain.residues:
+                copy.add_residue(each.num, each.name, each.code, [(atom.name, atom.element) for atom in each.atoms])
+        copy.xyz, copy.biso, copy.occ = self.xyz.copy(), self.biso.copy(), self.occ.copy()
+        copy.resolution, copy.predicted = self.resolution, self.predicted
+        return copy
+
+    def place_oxt(self, atoms: np.ndarray) -> None:
+        """Let those of these atoms that are an OXT follow their residue."""
+        for atom in (self.atoms[k] for k in atoms.tolist()):
+            if atom.name == "OXT" and not atom.residue.hetatm:
+                backbone = [atom.residue.atoms[name].index - 1 for name in ATOM_NAMES[0][:4]]
+                self.xyz[atom.index - 1] = terminal_oxygen(self.xyz[backbone])
+
+    def amino_acids(self) -> list[Residue]:
+        """The L residues that are neither ligands nor waters."""
+        return [residue for residue in self.residues if not residue.hetatm]
+
+    def slots(self) -> tuple[str, np.ndarray]:
+        """The amino acids' letters, and (L, 14) the index among the atoms of each of their slots, or -1."""
+        residues = self.amino_acids()
+        sequence = "".join(residue.code for residue in residues)
+        index = np.full((len(residues), SLOTS + 1), -1)
+        for row, residue, kind in zip(index, residues, residue_types(sequence).tolist(), strict=True):
+            row[[_SLOT_OF[kind].get(atom.name, SLOTS) for atom in residue.atoms]] = [a.index - 1 for a in residue.atoms]
+        return sequence, index[:, :SLOTS]
+
+    def at(self, index: np.ndarray) -> np.ndarray:
+        """The coordinates of these atoms; NaN for -1."""
+        return np.append(self.xyz, np.full((1, 3), np.nan), axis=0)[index]
+
+    def move(self, rotation: np.ndarray, shift: np.ndarray, atoms: Any = slice(None)) -> None:
+        """Turn, then shift, all atoms or those at these indices."""
+        self.xyz[atoms] = self.xyz[atoms] @ np.transpose(rotation) + shift
 
 
-def _atoms_in(thing: Any) -> Iterator[Atom]:
-    if isinstance(thing, Atom):
-        yield thing
-    elif isinstance(thing, Iterable) and not isinstance(thing, str):
-        for part in thing:
-            yield from _atoms_in(part)
-    elif hasattr(thing, "atoms"):
-        yield from thing.atoms
-    else:
-        raise InputError(f"a Selection takes atoms, residues, chains or a model, not {thing!r}")
-
-
-class Selection(Strict):
-    """A set of atoms, made from atoms, residues, ranges, chains, a model or other selections."""
-
-    def __init__(self, *things: Any) -> None:
-        self._atoms = set(_atoms_in(things))
-
-    def add(self, thing: Any) -> None:
-        self._atoms.update(_atoms_in(thing))
-
-    def __iter__(self) -> Iterator[Atom]:
-        return iter(sorted(self._atoms, key=lambda atom: atom.index))
-
-    def __len__(self) -> int:
-        return len(self._atoms)
-
-    def __contains__(self, atom: Atom) -> bool:
-        return atom in self._atoms
-
-    def __or__(self, other: "Selection") -> "Selection":
-        return Selection(self._atoms | other._atoms)
-
-    def __and__(self, other: "Selection") -> "Selection":
-        return Selection(self._atoms & other._atoms)
-
-    def __sub__(self, other: "Selection") -> "Selection":
-        return Selection(self._atoms - other._atoms)
-
-    def by_residue(self) -> "Selection":
-        return Selection({atom.residue for atom in self._atoms})
-
-    def only_atom_types(self, atom_types: str) -> "Selection":
-        return Selection(atom for atom in self._atoms if atom.name in atom_types.upper().split())
-
-    def only_std_residues(self) -> "Selection":
-        return Selection(atom for atom in self._atoms if not atom.residue.hetatm)
-
-    def only_het_residues(self) -> "Selection":
-        return self - self.only_std_residues()
-
-    def only_mainchain(self) -> "Selection":
-        return self.only_std_residues().only_atom_types(" ".join(_MAIN_CHAIN))
-
-    def only_sidechain(self) -> "Selection":
-        return self.only_std_residues() - self.only_mainchain()
-
-    def select_sphere(self, radius: float) -> "Selection":
-        """All atoms of the model within `radius` Å of one of these."""
-        from scipy.spatial import KDTree
-
-        if not self._atoms:
-            return Selection()
-        topology = next(iter(self._atoms)).residue.chain.topology
-        distance, _ = KDTree(topology.xyz[[atom.index - 1 for atom in self._atoms]]).query(topology.xyz)
-        return Selection(atom for atom, near in zip(topology.atoms, distance <= radius, strict=True) if near)
+def need_coordinates(xyz: np.ndarray, call: str) -> np.ndarray:
+    """The coordinates, unless some are absent."""
+    if np.isnan(xyz).any():
+        refuse(f"{call} on atoms that have no coordinates")
+    return xyz

@@ -1,16 +1,22 @@
 """What an `automodel` script asks for, in our terms. Both routes, MODELLER's and ours, read it here."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+
 from hhmodel import pipeline
+from hhmodel.automodel.script_files import library, template_folders
+from hhmodel.chemistry import residue_types
 from hhmodel.errors import InputError
-from hhmodel.inputs import read_candidates
-from hhmodel.inputs.alignment import candidates_from_alignment
+from hhmodel.formats.pir import Entry
+from hhmodel.formats.structure import read_structure
+from hhmodel.inputs import alignment, read_candidates
 from hhmodel.options import Backend, Options, make_options
-from hhmodel.records import Problem
+from hhmodel.records import Problem, Query
 
 _BUILD_OPTIONS = {"backend", "restraints", "networks", "select", "seed"}
 _SEARCH_OPTIONS = {"templates", "query", "target", "hits", "exclude"}
@@ -21,21 +27,28 @@ def take_options(keywords: dict[str, Any]) -> dict[str, Any]:
     return {name: keywords.pop(name) for name in _BUILD_OPTIONS & set(keywords)}
 
 
-def template_folders(env: Any) -> tuple[Path, ...]:
-    """env.io.atom_files_directory, a list or an old script's "a:b". As in MODELLER, a folder need not exist."""
-    named = env.io.atom_files_directory
-    if isinstance(named, str | os.PathLike):
-        named = os.fspath(named).split(os.pathsep)
-    folders = (Path(os.path.expandvars(folder)).expanduser().absolute() for folder in (*named, "."))
-    return tuple(dict.fromkeys(folder for folder in folders if folder.is_dir()))
-
-
 def read_alignment(job: Any, path: Path, options: Options) -> Problem:
-    """The target and the knowns of an AutoModel."""
-    io = job.env.io
-    options = replace(options, templates=template_folders(job.env), target=job.sequence)
-    candidates = candidates_from_alignment(path, options, job.knowns, bool(io.hetatm), bool(io.water))
+    """The target and the knowns of an AutoModel, from its alignment file."""
+    return read_entries(job, alignment.read_entries(path, library(job.env.io)), options, path)
+
+
+def read_entries(job: Any, entries: Sequence[Entry], options: Options, path: Path = Path("the alignment")) -> Problem:
+    """The same from entries. `path` stands for them in messages."""
+    io, options = job.env.io, replace(options, templates=template_folders(job.env.io), target=job.sequence)
+    entries = [replace(each, file=os.path.expandvars(each.file)) for each in entries]
+    switches = bool(io.hetatm), bool(io.water)
+    candidates = alignment.candidates_from_entries(entries, path, options, library(io), job.knowns, *switches)
     return pipeline.choose(candidates, options)
+
+
+def read_start(path: Path, query: Query) -> np.ndarray:
+    """(L, 14, 3) coordinates of an inifile, which has the query's residues."""
+    found = read_structure(path).polymer
+    if len(found.sequence) != len(query.sequence):
+        raise InputError(f"{path}: has {len(found.sequence)} amino acids, but {query.name} has {len(query.sequence)}")
+    for i in np.flatnonzero(residue_types(found.sequence) != residue_types(query.sequence))[:1]:
+        raise InputError(f"{path}: amino acid {i + 1} is {found.sequence[i]}, but {query.name} has {query.sequence[i]}")
+    return found.xyz.astype(np.float64)
 
 
 def read_search(env: Any, hhr: str | os.PathLike, keywords: dict[str, Any]) -> Problem:
@@ -43,7 +56,7 @@ def read_search(env: Any, hhr: str | os.PathLike, keywords: dict[str, Any]) -> P
     reading = {name: keywords.pop(name) for name in _SEARCH_OPTIONS & set(keywords)}
     if given := {"alnfile", "knowns", "sequence"} & set(keywords):
         raise InputError(f"from_hhr takes no {given.pop()}: the search supplies it; choose with hits= or exclude=")
-    options = make_options(**{"templates": template_folders(env)} | reading | take_options(dict(keywords)))
+    options = make_options(**{"templates": template_folders(env.io)} | reading | take_options(dict(keywords)))
     candidates = read_candidates(Path(hhr).expanduser(), options)
     return pipeline.choose(candidates, options)
 

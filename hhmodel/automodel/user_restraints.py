@@ -2,33 +2,47 @@
 
 import math
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
+from hhmodel.automodel import script_files
 from hhmodel.automodel.addressing import Atom, Residue
-from hhmodel.automodel.unsupported import Names, Strict, in_both_cases, refuse
+from hhmodel.automodel.unsupported import Names, Strict, in_both_cases, no_effect, refuse
 from hhmodel.errors import InputError
 from hhmodel.formats import rsr
 from hhmodel.formats.rsr import Restraint
 
-_HYDROGEN_BOND, _PHI, _PSI = 8, 11, 12  # groups
+_BOND, _HYDROGEN_BOND, _PHI, _PSI, _OMEGA = 1, 8, 11, 12, 13  # groups
+_BUILDERS_OWN = r"stereo|bond|angle|improper|dihedral|sphere14|phi-psi_binormal|(phi|psi|omega|chi[1-4])_dihedral"
+# Å across a peptide bond, from Engh and Huber's lengths and angles; "+" marks the later residue
+_PEPTIDE = {("C", "+N"): 1.329, ("CA", "+N"): 2.425, ("O", "+N"): 2.250, ("C", "+CA"): 2.435}
+_STIFF, _FLAT = 0.02, math.radians(5)  # standard deviations, Å and radians
+_MOST_REPORTED = 3000  # atoms of a symmetry whose distances are compared; more are thinned evenly
 _N_TO_O = 2.95, 0.15  # mean and standard deviation of a main-chain hydrogen bond, Å
 _HELIX, _STRAND = (-63, -42, 4), (-120, 130, 12)  # φ, ψ and their standard deviation, degrees
 _HELIX_CA = {2: 5.45, 3: 5.15, 4: 6.15}  # Å between CA atoms this many residues apart
 
 
 class Distance:
+    """The feature that is the distance between two atoms."""
+
     def __init__(self, first: Atom, second: Atom) -> None:
         self.number, self.atoms = rsr.DISTANCE, (first, second)
 
 
 class Dihedral:
+    """The feature that is the dihedral of four atoms, in radians."""
+
     def __init__(self, first: Atom, second: Atom, third: Atom, fourth: Atom) -> None:
         self.number, self.atoms = rsr.DIHEDRAL, (first, second, third, fourth)
 
 
 class Gaussian:
+    """A spring that holds a feature at `mean`."""
+
     form = rsr.GAUSSIAN
 
     def __init__(self, group: int, feature: Distance | Dihedral, mean: float, stdev: float) -> None:
@@ -42,11 +56,28 @@ class Gaussian:
         self.records = [Restraint(self.form, 0, feature.number, int(group), atoms, (float(mean), float(stdev)))]
 
 
+class MultiGaussian(Gaussian):
+    """Several wells on a distance."""
+
+    def __init__(
+        self, group: int, feature: Distance, weights: Sequence[float], means: Sequence[float], stdevs: Sequence[float]
+    ) -> None:
+        if not len(weights) == len(means) == len(stdevs) > 0:
+            raise InputError("MultiGaussian takes as many weights, means and stdevs")
+        (plain,), *_ = (Gaussian(group, feature, *each).records for each in zip(means, stdevs, strict=True))
+        parameters = tuple(map(float, (*weights, *means, *stdevs)))
+        self.records = [plain._replace(form=rsr.MULTI_GAUSSIAN, modality=len(means), parameters=parameters)]
+
+
 class LowerBound(Gaussian):
+    """The same, only below `mean`."""
+
     form = rsr.LOWER_BOUND
 
 
 class UpperBound(Gaussian):
+    """The same, only above `mean`."""
+
     form = rsr.UPPER_BOUND
 
 
@@ -76,6 +107,8 @@ def _hydrogen_bond(first: Atom, second: Atom) -> list[Restraint]:
 
 
 class Alpha:
+    """An α-helix over a range of residues."""
+
     def __init__(self, residues: Sequence[Residue]) -> None:
         residues = _amino_acids(residues)
         self.records = _torsions(residues, *_HELIX)
@@ -87,6 +120,8 @@ class Alpha:
 
 
 class Strand:
+    """A β-strand over a range of residues."""
+
     def __init__(self, residues: Sequence[Residue]) -> None:
         self.records = _torsions(_amino_acids(residues), *_STRAND)
 
@@ -114,15 +149,72 @@ def _along(atom: Atom, step: int, name: str) -> Atom:
     return residues[place].atoms[name]
 
 
-class RestraintList(Strict):
-    """`self.restraints` of a script."""
+def peptide_bond(before: Residue, after: Residue) -> list[Restraint]:
+    """The bond, angles and plane of a peptide between two residues."""
+    atom = {name: before.atoms[name] for name in ("CA", "C", "O")} | {
+        f"+{name}": after.atoms[name] for name in ("N", "CA")
+    }
+    forms = [Gaussian(_BOND, Distance(atom[a], atom[b]), length, _STIFF) for (a, b), length in _PEPTIDE.items()]
+    forms.append(Gaussian(_OMEGA, Dihedral(atom["CA"], atom["C"], atom["+N"], atom["+CA"]), math.pi, _FLAT))
+    forms.append(Gaussian(_OMEGA, Dihedral(atom["O"], atom["C"], atom["+N"], atom["+CA"]), 0.0, _FLAT))
+    return [record for each in forms for record in each.records]
+
+
+def cispeptide(rsr: "Restraints", atom_ids1: Sequence[Atom], atom_ids2: Sequence[Atom]) -> None:
+    """Make a peptide cis, given its atoms O, C, N, CA and CA, C, N, CA."""
+    for atoms in (atom_ids1, atom_ids2):
+        rsr.unpick(*atoms)
+        rsr.add(Gaussian(_OMEGA, Dihedral(*atoms), math.pi if atoms[0].name == "O" else 0.0, _FLAT))
+
+
+class Symmetry(Strict):
+    """Two selections of as many atoms, which are to have the same distances within them."""
+
+    def __init__(self, sel1: Iterable[Atom], sel2: Iterable[Atom], weight: float = 1.0) -> None:
+        self.pairs: list[tuple[Atom, Atom]] = []
+        self.append(sel1, sel2, weight)
+
+    def append(self, sel1: Iterable[Atom], sel2: Iterable[Atom], weight: float = 1.0) -> None:
+        """Add more atoms to both sides."""
+        first, second = list(sel1), list(sel2)
+        if len(first) != len(second):
+            raise InputError(f"Symmetry takes selections of equal size, not of {len(first)} and {len(second)} atoms")
+        self.pairs += zip(first, second, strict=True) if weight else ()
+
+
+class Symmetries(Strict, list):
+    """`restraints.symmetry`."""
+
+    _known_as = "restraints.symmetry"
+
+    def report(self, deviation: float) -> None:
+        """Print how many distances differ between the two sides by more than `deviation` Å."""
+        from scipy.spatial.distance import pdist
+
+        for number, each in enumerate(self, 1):
+            pairs = each.pairs[:: len(each.pairs) // _MOST_REPORTED + 1]
+            first, second = (pdist([(atom.x, atom.y, atom.z) for atom in side]) for side in zip(*pairs, strict=True))
+            off = abs(first - second)
+            print(
+                f"Symmetry {number}: {(off > deviation).sum()} of {len(off)} distances differ by more than "
+                f"{deviation:g} Å; the largest difference is {off.max(initial=0):.2f} Å"
+            )
+
+
+class Restraints(Strict):
+    """A model's `restraints`: those that the script adds. The builder's own are always there."""
 
     _known_as = "restraints"
 
     def __init__(self) -> None:
         self.records: list[Restraint] = []
+        self.symmetry, self.files = Symmetries(), list[Path]()
+
+    def __len__(self) -> int:
+        return len(self.records)
 
     def add(self, *restraints: Gaussian | Alpha | Strand | Sheet) -> None:
+        """Add forms and secondary structure."""
         for each in restraints:
             if not isinstance(each, Gaussian | Alpha | Strand | Sheet):
                 refuse(f"restraints.add({type(each).__name__})")
@@ -130,7 +222,32 @@ class RestraintList(Strict):
 
     def append(self, file: str | os.PathLike) -> None:
         """Add the restraints of a file."""
-        self.records += [each._replace(modality=0) if each.form <= rsr.GAUSSIAN else each for each in read(Path(file))]
+        self.files.append(path := script_files.source(file))
+        self.records += [each._replace(modality=0) if each.form <= rsr.GAUSSIAN else each for each in read(path)]
+
+    def write(self, file: str | os.PathLike) -> None:
+        """Write the script's restraints."""
+        script_files.write(file, rsr.restraints_text(self.records))
+
+    def clear(self) -> None:
+        """Remove the script's restraints."""
+        self.records = []
+
+    def unpick(self, *atom_ids: Atom) -> None:
+        """Remove the script's restraints on just these atoms. The templates' give way to new ones in any case."""
+        self.records = [each for each in self.records if set(each.atoms) != {atom.index for atom in atom_ids}]
+
+    def make(self, atmsel: Any, restraint_type: str, *arguments: Any, **tuning: Any) -> None:
+        """Stereochemistry and torsions are accepted, since the builder has its own."""
+        if not re.fullmatch(_BUILDERS_OWN, restraint_type.lower()):
+            refuse(f"restraints.make(restraint_type={restraint_type!r})")
+        no_effect("restraints.make()")
+
+    def pick(self, *arguments: Any, **keywords: Any) -> None:
+        """Those on the atoms that move are used in any case."""
+        no_effect("restraints.pick(), unpick_all(), condense() and spline()")
+
+    unpick_all = condense = remove_unpicked = unpick_redundant = spline = pick
 
 
 def read(path: Path) -> list[Restraint]:
@@ -142,6 +259,9 @@ def read(path: Path) -> list[Restraint]:
     return file.restraints
 
 
-forms = Names("forms", **in_both_cases(Gaussian=Gaussian, LowerBound=LowerBound, UpperBound=UpperBound))
+forms = Names(
+    "forms",
+    **in_both_cases(Gaussian=Gaussian, MultiGaussian=MultiGaussian, LowerBound=LowerBound, UpperBound=UpperBound),
+)
 features = Names("features", **in_both_cases(Distance=Distance, Dihedral=Dihedral))
 secondary_structure = Names("secondary_structure", **in_both_cases(Alpha=Alpha, Strand=Strand, Sheet=Sheet))

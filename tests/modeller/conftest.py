@@ -1,17 +1,22 @@
 import gzip
 import itertools
 import sys
+import textwrap
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from hhmodel.automodel import script_files, unsupported
+from hhmodel.automodel.running import run_script
 from hhmodel.backends.modeller.topology import ATOM_ORDER
 from hhmodel.chemistry import ATOM_NAMES, RESIDUE_NAMES, residue_types
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.rsr import Restraint, restraints_text
 from hhmodel.formats.structure import read_chain
+
+sys.path.insert(0, str(Path(__file__).parent))  # for small_jobs.py
 
 RUNS = ("t0967-single", "ns3-single", "t1001-multi", "cd40-multi", "gabarap-twochain", "p53-zinc-dimer")
 
@@ -20,6 +25,8 @@ RUNS = ("t0967-single", "ns3-single", "t1001-multi", "cd40-multi", "gabarap-twoc
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("HHMODEL_BACKEND", raising=False)
+    for state in (unsupported.SAID, script_files.READ, script_files.WRITTEN):
+        state.clear()
 
 
 def describe(folder):
@@ -92,6 +99,17 @@ def standin(fresh_import, monkeypatch):
     import modeller.automodel
 
     return modeller
+
+
+@pytest.fixture
+def run():
+    """Runs a script's text as `hhmodel run` does, and returns its variables."""
+
+    def run_text(text, *arguments, name="script.py"):
+        Path(name).write_text(textwrap.dedent(text))
+        return run_script(Path(name), arguments)
+
+    return run_text
 
 
 @pytest.fixture

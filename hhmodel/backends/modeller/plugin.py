@@ -1,6 +1,7 @@
 """MODELLER's own model classes, made to optimise our restraints from our starting model."""
 
 import importlib
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -111,6 +112,9 @@ class Plugin:
         return not self.hhmodel_given_inifile and getattr(self, "generate_method", None) == self.hhmodel_generate_method
 
 
+@cache
 def plug_into(base: type, plugin: type[Plugin] = Plugin) -> type:
     """The subclass of AutoModel, LoopModel or the like that uses our restraints."""
+    if issubclass(base, plugin):
+        return base
     return type(base.__name__, (plugin, base), {"__module__": "hhmodel.automodel", "hhmodel_base": base})

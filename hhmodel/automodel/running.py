@@ -1,0 +1,97 @@
+"""Running a MODELLER script as it is: for its duration, `import modeller` gives ours."""
+
+import os
+import re
+import runpy
+import sys
+import sysconfig
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import hhmodel.restraints
+from hhmodel.automodel import routes, script_files, unsupported
+from hhmodel.automodel.environment import info, log
+from hhmodel.automodel.modules import stand_ins
+from hhmodel.errors import HHModelError, InputError
+
+_PYTHON_2 = "this is Python 2, and hhmodel runs Python 3"
+_OLD_SYNTAX = re.compile(
+    r"""^\s*(.*:\s*)?(print|exec)\b\s*[^\s(=.]|except\b.*,\s*\w+\s*:|raise\s+\w+\s*,|<>|`|\b0\d+\b"""
+)
+_OLD_NAMES = {"xrange": "range", "raw_input": "input", "cmp": "sort(key=...)", "unicode": "str", "file": "open"}
+_LIBRARIES = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+_NOT_THE_SCRIPT = (
+    "<",
+    *(folder + os.sep for folder in (*_LIBRARIES, hhmodel.__path__[0], *hhmodel.restraints.__path__)),
+)
+
+
+class ScriptFailed(Exception):
+    """The script's own code raised an error. The message is the traceback that Python would print."""
+
+
+def run_script(path: Path, arguments: Sequence[str] = ()) -> dict[str, Any]:
+    """Run it as `python path arguments` would, and return its variables. Our errors gain the line that caused them."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such script")
+    for state in (unsupported.SAID, script_files.READ, script_files.WRITTEN):
+        state.clear()
+    log.minimal()
+    info.jobname = path.stem
+    with (
+        _modeller_served(),
+        patch.object(sys, "argv", [str(path), *arguments]),
+        patch.object(sys, "path", [str(path.resolve().parent), *sys.path]),
+    ):
+        try:
+            return runpy.run_path(str(path), run_name="__main__")
+        except Exception as error:
+            raise _explained(error) from error
+
+
+@contextmanager
+def _modeller_served() -> Iterator[None]:
+    if found := routes.installed_modeller():
+        with ExitStack() as stack:
+            for name, plugged in routes.plugged_classes(found[1]).items():
+                stack.enter_context(patch.object(found[1], name, plugged, create=True))
+            yield
+        return
+    ours = stand_ins()
+    displaced = {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] == "modeller"}
+    sys.modules.update(ours)
+    try:
+        yield
+    finally:
+        for name in ours:
+            sys.modules.pop(name, None)
+        sys.modules.update(displaced)
+
+
+def _explained(error: Exception) -> Exception:
+    """One line for what we refuse and for Python 2; Python's own traceback for the script's other mistakes."""
+    if isinstance(error, SyntaxError):
+        is_old = (
+            isinstance(error, TabError) or "Missing parentheses" in error.msg or _OLD_SYNTAX.search(error.text or "")
+        )
+        cause = f"{_PYTHON_2}: {error.msg}" if is_old else error.msg
+        return InputError(f"{error.filename}, line {error.lineno}: {cause}")
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [k for k, frame in enumerate(frames) if not frame.filename.startswith(_NOT_THE_SCRIPT)]
+    if not own:
+        return error
+    place = f"{os.path.relpath(frames[own[-1]].filename)}, line {frames[own[-1]].lineno}"
+    if isinstance(error, HHModelError):
+        return type(error)(f"{place}: {error}")
+    if isinstance(error, ImportError) and (error.name or "").split(".")[0] == "modeller":
+        return unsupported.UnsupportedError(
+            f"{place}: {str(error).split(' (')[0]}: that is not supported without MODELLER"
+        )
+    if isinstance(error, NameError) and error.name in _OLD_NAMES:
+        return InputError(f"{place}: {_PYTHON_2}: write {_OLD_NAMES[error.name]} for {error.name}")
+    shown = traceback.format_list(frames[own[0] :]) + traceback.format_exception_only(error)
+    return ScriptFailed("".join(["Traceback (most recent call last):\n", *shown]).rstrip())
