@@ -37,7 +37,7 @@ def mutate(
     from hhmodel.editing.spelling import list_mutants
 
     options = make_options(models=models, seed=seed, networks=networks)
-    arguments = [Path(each) if os.path.exists(each) else each for each in mutations]
+    arguments = [Path(each) if os.path.exists(each) or each.endswith((".txt", ".csv")) else each for each in mutations]
     mutants = list_mutants(arguments)
     if len(arguments) > 1 or isinstance(arguments[0], Path) or scheduler:
         from hhmodel.editing.tasks import mutation_tasks

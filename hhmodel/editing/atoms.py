@@ -43,6 +43,10 @@ class Atoms:
         """An atom as reports name it: CYS A 42 SG."""
         return printable(f"{self.residue_of(atom)} {self.name[atom]}")
 
+    def is_same(self, other: "Atoms") -> bool:
+        """Whether the two have as many atoms, at the same places."""
+        return np.array_equal(self.xyz, other.xyz, equal_nan=True)
+
     def coexist(self, pairs: np.ndarray) -> np.ndarray:
         """(P,) whether each pair of atoms can be there at once, and is not in two alternative conformations."""
         first, second = self.altloc[pairs].T

@@ -12,7 +12,6 @@ from hhmodel.editing.given import Given, read_given
 from hhmodel.editing.plan import (
     Freedom,
     Plan,
-    Site,
     as_given,
     find_site,
     match,
@@ -54,19 +53,15 @@ def plan_completion(given: Given, query: Path | None, ends: bool, loops: str | I
     """The plan of `complete`. A sequence in the file `query` takes the place of the structure's own."""
     plan = replace(_with_sequences(given, query), fill_atoms=True)
     sites, notes = list(plan.sites), list(plan.notes)
-    for (strand, is_absent), group in groupby(range(len(sites)), lambda i: (sites[i].strand, not sites[i].label)):
-        run = list(group)
-        before, after = (
-            sites[i] if 0 <= i < len(sites) and sites[i].strand == strand else None for i in (run[0] - 1, run[-1] + 1)
-        )
-        if is_absent:
-            for i in _to_build(plan, run, before, after, ends, query is not None, notes):
-                name = NAME_OF.get(letter_of(sites[i].name), "UNK")
-                if sites[i].name not in (name, "MSE"):
-                    notes.append(
-                        f"A missing {sites[i].name} of chain {given.strands[strand].chain_id} is built as {name}."
-                    )
-                sites[i] = sites[i]._replace(name="MSE" if sites[i].name == "MSE" else name, freedom=Freedom.ANEW)
+    for run in plan.runs([i for i, site in enumerate(sites) if not site.label]):
+        for i in _to_build(plan, run, ends, query is not None, notes):
+            site = sites[i]
+            name = "MSE" if site.name == "MSE" else NAME_OF.get(letter_of(site.name), "UNK")
+            if name != site.name:
+                notes.append(
+                    f"A missing {site.name} of chain {given.strands[site.strand].chain_id} is built as {name}."
+                )
+            sites[i] = site._replace(name=name, freedom=Freedom.ANEW)
     if ends and (unknown := [each.chain_id for n, each in enumerate(given.strands) if n not in plan.sequenced]):
         notes.append(f"No ends are built for chain {', '.join(unknown)}, for its sequence is not known; give --query.")
     plan = numbered(replace(plan, sites=tuple(sites), notes=tuple(dict.fromkeys(notes))))
@@ -146,11 +141,9 @@ def _noting_differences(plan: Plan, chosen: dict[int, list[str]]) -> Plan:
     return replace(plan, notes=tuple(notes))
 
 
-def _to_build(
-    plan: Plan, run: list[int], before: Site | None, after: Site | None, ends: bool, insert: bool, notes: list[str]
-) -> list[int]:
+def _to_build(plan: Plan, run: range, ends: bool, insert: bool, notes: list[str]) -> Sequence[int]:
     """Which of these absent sites, between two given ones or at an end, are built. `notes` is told why not."""
-    given, table = plan.given, plan.given.table
+    given, table, (before, after) = plan.given, plan.given.table, plan.beside(run)
     rows = [int(table.rows[site.member]) + step for site, step in ((before, 1), (after, -1)) if site]
     has_group = any(
         0 <= row < len(table.letter) and table.letter[row] == LIGAND and table.in_polymer(row) for row in rows

@@ -30,7 +30,7 @@ class Strand:
     places: tuple[int, ...]  # of each member in that sequence, as an mmCIF file states them; or empty
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Given:
     """A file as it was read. Nothing changes it: each result is made from a copy."""
 

@@ -96,8 +96,7 @@ def _substituted(plan: Plan, i: int, name: str) -> Site:
 
 def _checked_anchors(plan: Plan) -> Plan:
     for stretch in plan.stretches():
-        beside = [plan.sites[i] for i in (stretch[0] - 1, stretch[-1] + 1) if 0 <= i < len(plan.sites)]
-        if not any(site.label and site.strand == plan.sites[stretch[0]].strand for site in beside):
+        if not any(site and site.label for site in plan.beside(stretch)):
             raise InputError(f"{plan.given.path}: the new residues would be bonded to none that has coordinates")
     return plan
 

@@ -4,6 +4,7 @@ import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import lru_cache
 from itertools import groupby, takewhile
 from typing import NamedTuple
 
@@ -67,9 +68,17 @@ class Plan:
 
     def stretches(self) -> list[range]:
         """The runs of sites that are built anew."""
-        keyed = groupby(range(len(self.sites)), lambda i: (self.sites[i].strand, self.sites[i].freedom))
-        runs = [list(run) for (_, freedom), run in keyed if freedom == Freedom.ANEW]
-        return [range(run[0], run[-1] + 1) for run in runs]
+        return self.runs([i for i, site in enumerate(self.sites) if site.freedom is Freedom.ANEW])
+
+    def runs(self, indices: list[int]) -> list[range]:
+        """These rising sites, as runs within one strand."""
+        keyed = groupby(enumerate(indices), lambda pair: (pair[1] - pair[0], self.sites[pair[1]].strand))
+        return [range(run[0][1], run[-1][1] + 1) for run in (list(group) for _, group in keyed)]
+
+    def beside(self, run: range) -> list[Site | None]:
+        """The site before a run and the one after it; None beyond the ends of its strand."""
+        strand, outside = self.sites[run[0]].strand, (run[0] - 1, run[-1] + 1)
+        return [self.sites[i] if 0 <= i < len(self.sites) and self.sites[i].strand == strand else None for i in outside]
 
     def may_move(self, i: int, freedom: Freedom) -> bool:
         """Whether a site can be that free without tearing a disulfide or a metal's bond, or losing a modification."""
@@ -92,6 +101,7 @@ class Plan:
         return [stretch[0] - 1] * self.is_bonded(stretch[0] - 1) + [stretch[-1] + 1] * self.is_bonded(stretch[-1])
 
 
+@lru_cache(1)
 def as_given(given: Given) -> Plan:
     """The plan that changes nothing. Each chain's unobserved residues are in it, if the file lists them."""
     sites, sequenced = [], set()
@@ -151,13 +161,8 @@ def numbered(plan: Plan) -> Plan:
     rows = np.setdiff1d(np.arange(len(given.table.letter)), removed_rows(plan))
     wanted = [i for i, site in enumerate(sites) if site.member < 0 and site.freedom == Freedom.ANEW]
     taken = {given.table.label(row) for row in rows.tolist()} if wanted else set()
-    for _, group in groupby(enumerate(wanted), lambda pair: (pair[1] - pair[0], sites[pair[1]].strand)):
-        run = [i for _, i in group]
-        strand = sites[run[0]].strand
-        before, after = (
-            sites[i].label if 0 <= i < len(sites) and sites[i].strand == strand else None
-            for i in (run[0] - 1, run[-1] + 1)
-        )
+    for run in plan.runs(wanted):
+        before, after = (site.label if site else None for site in plan.beside(run))
         labels = new_labels(before, after, len(run), taken)
         taken.update(labels)
         for i, label in zip(run, labels, strict=True):
@@ -235,5 +240,7 @@ def slackened(plan: Plan, widest: int) -> Plan:
     """The plan with each loop that is too taut grown into its flanks, by up to this many residues on either side."""
     for _ in range(widest):
         taut = [stretch for stretch in plan.stretches() if span_of(plan, stretch) > _TAUT]
+        if not taut:
+            break
         plan = plan.freed([i for stretch in taut for i in plan.flanks(stretch)], Freedom.ANEW)
     return plan

@@ -92,8 +92,6 @@ def _start(plan: Plan, chosen: np.ndarray) -> tuple[str, Start]:
 
 def _near(plan: Plan, chosen: np.ndarray, start: Start) -> np.ndarray:
     """(L,) which of these sites a change can feel. All, if there is none."""
-    from scipy.spatial import KDTree
-
     assert start.movable is not None
     reach = np.full(len(plan.sites), -np.inf)
     reach[chosen[start.movable.any(1) & plan.fill_atoms]] = 0
@@ -106,10 +104,9 @@ def _near(plan: Plan, chosen: np.ndarray, start: Start) -> np.ndarray:
         reach[flanks] = np.maximum(reach[flanks], min(extent, _LONGEST_REACH))
     ca, reach = start.xyz[:, CA], reach[chosen]
     near = np.isnan(ca[:, 0])
-    placed = np.flatnonzero(~near)
-    centres = placed[np.isfinite(reach[placed])]
-    for found in KDTree(ca[placed]).query_ball_point(ca[centres], reach[centres] + SURROUNDINGS):
-        near[placed[found]] = True
+    for centre in np.flatnonzero(~near & np.isfinite(reach)):
+        far = np.flatnonzero(~near)
+        near[far] = np.linalg.norm(ca[far] - ca[centre], axis=1) < reach[centre] + SURROUNDINGS
     inside = np.flatnonzero(near)
     for k in np.flatnonzero((np.diff(inside) > 1) & (np.diff(inside) <= _SHORTEST_CUT)):
         near[inside[k] : inside[k + 1]] = True

@@ -35,6 +35,9 @@ class Overlap(NamedTuple):
     distance: float  # Å
     depth: float  # Å
 
+    def __str__(self) -> str:
+        return f"{' and '.join(self.atoms)} ({self.distance:.1f} Å)"
+
     @property
     def is_severe(self) -> bool:
         """Whether no well-refined structure would have it."""
@@ -49,6 +52,7 @@ class Review:
     overlaps: list[Overlap]  # of new and moved atoms, the deepest first
     breaks: list[Label]  # residues whose new bond to the next did not close
     changes: dict[str, Any]
+    is_unchanged: bool  # every atom is as it was given
 
     @property
     def strain(self) -> float:
@@ -95,9 +99,8 @@ def review(plan: Plan, structure: gemmi.Structure) -> Review:
         "displaced_waters": list(waters.values()),
         "lost_bonds": [_bond(before, pair) for pair in lost],
         "new_disulfides": [[atoms.residue_of(atom) for atom in pair] for pair in gained],
-        "lost_hydrogens": int((~before.is_heavy).sum() - (~atoms.is_heavy).sum()),
     }
-    return Review(structure, overlaps, _breaks(plan, atoms, changed), changes)
+    return Review(structure, overlaps, _breaks(plan, atoms, changed), changes, atoms.is_same(before))
 
 
 def _residues(atoms: Atoms, chosen: np.ndarray) -> list[str]:

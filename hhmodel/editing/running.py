@@ -11,13 +11,12 @@ import numpy as np
 from hhmodel import pipeline
 from hhmodel.assessment.report import plain, remarks
 from hhmodel.editing.applying import apply_model
-from hhmodel.editing.atoms import atoms_of
 from hhmodel.editing.given import Given
 from hhmodel.editing.plan import Freedom, Plan
 from hhmodel.editing.request import Request, make_request
 from hhmodel.editing.review import Review, review
 from hhmodel.editing.wording import some, summary
-from hhmodel.editing.writing import is_unchanged, structure_text
+from hhmodel.editing.writing import structure_text
 from hhmodel.errors import InputError
 from hhmodel.options import Options, model_format
 from hhmodel.output.result import Result
@@ -25,6 +24,7 @@ from hhmodel.records import Model, Problem
 
 TRIES = 3
 _BREAK_COST = 10  # a break counts as this many Å of overlap
+_WORTH_A_NOTE = 0.6  # Å of overlap; most structures have slighter ones, which only the report lists
 _WORTH_MOVING = 0.3  # Å of severe overlap that a freer try must save
 
 
@@ -132,20 +132,19 @@ def _changes(request: Request, model: Model, found: Review) -> dict[str, Any]:
 def _notes(plan: Plan, found: Review) -> tuple[list[str], list[str]]:
     """What the user should know about the best model: notes, and warnings."""
     changes, notes, warnings = found.changes, [], []
-    if len(plan.given.whole) > 1 and not is_unchanged(atoms_of(found.structure), plan.given):
+    if len(plan.given.whole) > 1 and not found.is_unchanged:
         notes.append(f"Only the first of the file's {len(plan.given.whole)} models is edited and written.")
     if waters := changes["displaced_waters"]:
         notes.append(f"Displaced waters are left out: {some(waters)}.")
     for bond in changes["lost_bonds"]:
         notes.append(f"The {bond['kind']} bond between {' and '.join(bond['atoms'])} is lost.")
     notes += [f"A disulfide now joins {first} and {second}." for first, second in changes["new_disulfides"]]
-    if changes["lost_hydrogens"] > 0:
+    if "H" in plan.given.atoms.element and not found.is_unchanged:
         notes.append("New and changed residues have no hydrogens; add them before a simulation.")
-    worded = [(f"{' and '.join(each.atoms)} ({each.distance:.1f} Å)", each.is_severe) for each in found.overlaps]
-    if severe := [words for words, is_severe in worded if is_severe]:
-        warnings.append(f"atoms overlap severely: {some(severe)}")
-    if slight := [words for words, is_severe in worded if not is_severe]:
-        notes.append(f"Atoms overlap slightly: {some(slight)}.")
+    severe = [each for each in found.overlaps if each.is_severe]
+    marked = [each for each in found.overlaps if each.depth > _WORTH_A_NOTE and not each.is_severe]
+    warnings += [f"atoms overlap severely: {some(list(map(str, severe)))}"] * bool(severe)
+    notes += [f"Atoms overlap: {some(list(map(str, marked)))}."] * bool(marked)
     if found.breaks:
         warnings.append(f"the chain could not be closed after {some(list(map(str, found.breaks)))}")
     return notes, warnings

@@ -51,7 +51,7 @@ def mutant_destinations(
     if place.named and len(mutants) > 1:
         raise InputError(f"{output}: {len(mutants)} mutants need a folder as their output")
     for mutant in mutants:
-        suffix = re.sub(r"[^\w-]", "_", mutant, flags=re.ASCII)
+        suffix = re.sub(r"[^\w-]", "_", mutant.lstrip(":"), flags=re.ASCII)
         if len(suffix) > _LONGEST_SUFFIX:
             suffix = f"{suffix[: _LONGEST_SUFFIX - 9]}_{hashlib.sha256(mutant.encode()).hexdigest()[:8]}"
         places[mutant] = (

@@ -23,17 +23,12 @@ def structure_text(structure: gemmi.Structure, given: Given, format: str, remark
     atoms, remarks = atoms_of(structure), [f"Edited by hhmodel {__version__}", *remarks]
     bonds = _bonds(atoms, given)
     structure = structure.clone()
-    if len(given.whole) > 1 and is_unchanged(atoms, given):
+    if len(given.whole) > 1 and atoms.is_same(given.atoms):
         structure = given.whole.clone()
         structure.setup_entities()
     return (
         _cif_text(structure, atoms, bonds, remarks) if format == "cif" else _pdb_text(structure, atoms, bonds, remarks)
     )
-
-
-def is_unchanged(atoms: Atoms, given: Given) -> bool:
-    """Whether these are the given atoms, each at its place."""
-    return np.array_equal(atoms.xyz, given.atoms.xyz, equal_nan=True)
 
 
 def _bonds(atoms: Atoms, given: Given) -> np.ndarray:
