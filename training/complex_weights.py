@@ -13,12 +13,12 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from hhmodel.complexes import compounds
+from hhmodel.complexes import compounds, states
 from hhmodel.complexes.joining import join_queries
 from hhmodel.complexes.layout import make_layout
 from hhmodel.complexes.plan import find_matches, layout_trace, lenders_of
 from hhmodel.complexes.sites import Offer, carried, describe_offers
-from hhmodel.complexes.states import MONOMER_UNSEEN, OTHER_UNSEEN, agree, describe, has_a_say
+from hhmodel.complexes.states import MONOMER_UNSEEN, OTHER_UNSEEN, agree, describe
 from hhmodel.complexes.weights import TABLE
 from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, tm_fit
 from hhmodel.geometry.touching import moved
@@ -43,7 +43,7 @@ class Question:
 def state_question(case: Case) -> Question:
     """The arrangements, then the answers that need no template."""
     single = len(case.sequences) == 1
-    arrangements = [each for each in case.arrangements if has_a_say(each)]
+    arrangements = states.answers(case.arrangements)
     right, monomer = [agree(each, case.native) for each in arrangements], case.native.counts == (1,)
     answers = [
         *describe(arrangements, [each.query for each in case.sequences]),
@@ -130,15 +130,15 @@ def _fit(questions: Sequence[Question], loss: Callable[..., tuple[float, np.ndar
 
 
 def fit_weights(cases: Iterable[Case]) -> dict[str, Features]:
-    states, ligands = [], []
+    oligomers, ligands = [], []
     for case in cases:
         if case.whole:
-            states.append(state_question(case))
+            oligomers.append(state_question(case))
         if (
             case.native.assembly.by_author or case.native.assembly.by_software
         ):  # a stripped file may have lost its ligands too
             ligands.append(ligand_question(case, *placed_offers(case)))
-    return {"states": fit_states(states), "ligands": fit_ligands(ligands)}
+    return {"states": fit_states(oligomers), "ligands": fit_ligands(ligands)}
 
 
 if __name__ == "__main__":

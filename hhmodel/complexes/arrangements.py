@@ -48,7 +48,7 @@ class Arrangement:
     subunits: tuple[Subunit, ...]
     interfaces: Interfaces
     counts: tuple[int, ...]  # copies of each of the query's sequences
-    part: bool = False  # cut out of a larger arrangement, on request
+    part_of: "Arrangement | None" = None  # the larger one that it is cut out of
 
     @property
     def name(self) -> str:
@@ -192,6 +192,23 @@ def _claim_the_same(claims: list[Subunit]) -> bool:
     return bool((np.bincount(np.concatenate(taken)) > 1).sum() > _SAME_CHAIN * min(map(len, taken)))
 
 
+def weakest_link(arrangement: Arrangement) -> int:
+    """Contacts in the smallest interface that is needed to hold all the chains together."""
+    piece, weakest = list(range(len(arrangement.subunits))), 0
+    for (a, b), keys in sorted(arrangement.interfaces.items(), key=lambda item: -len(item[1])):
+        if piece[a] != piece[b]:
+            piece, weakest = [piece[a] if each == piece[b] else each for each in piece], len(keys)
+    return weakest
+
+
+def core_of(arrangement: Arrangement) -> Arrangement | None:
+    """The oligomer that is left when the weakest links give way, as a dimer of dimers leaves a dimer; or None."""
+    least = 1.3 * weakest_link(arrangement)  # copies of one interface differ a little
+    core = arrangement.only(connected(0, (pair for pair, keys in arrangement.interfaces.items() if len(keys) > least)))
+    whole = np.count_nonzero(core.counts) == np.count_nonzero(arrangement.counts)
+    return replace(core, part_of=arrangement) if whole and len(core.subunits) > 1 else None
+
+
 def parts_of(arrangement: Arrangement) -> list[Arrangement]:
     """The smaller oligomers within one: what each kind of interface joins alone, and what the largest ones join."""
     classes: list[list[tuple[int, int]]] = []
@@ -209,4 +226,4 @@ def parts_of(arrangement: Arrangement) -> list[Arrangement]:
     choices = [[], *classes, *(each + hetero for each in classes if hetero)]
     choices += [[pair for each in classes[:count] for pair in each] for count in range(2, len(classes))]
     pieces = dict.fromkeys(tuple(connected(0, pairs)) for pairs in choices)
-    return [replace(arrangement.only(piece), part=True) for piece in pieces if len(piece) < len(kinds)]
+    return [replace(arrangement.only(piece), part_of=arrangement) for piece in pieces if len(piece) < len(kinds)]

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hhmodel.complexes.binding import Binding, NotOffered, as_ligands, bind
+from hhmodel.complexes.conservation import closeness
 from hhmodel.complexes.findings import describe_ligands
 from hhmodel.complexes.relatives import MOST_ENTRIES, MOST_SEARCHED, probable_hits
 from hhmodel.complexes.sites import Lender, carried, common_trace
@@ -42,7 +43,7 @@ def _bind(candidates: Candidates, options: Options, read: Callable[[Path], Entry
             lenders.append(Lender(template, read(template.path), (IDENTITY,)))
         except TemplateError:
             continue
-    templates = sorted((each.template for each in lenders), key=lambda template: -template.hit.identity)
+    templates = sorted((each.template for each in lenders), key=closeness, reverse=True)
     trace = common_trace(np.full((len(query.sequence), 3), np.nan), templates)
     given = [
         moved(ligand.xyz, carried(template, trace, ligand.xyz))

@@ -44,7 +44,7 @@ def bind(
 ) -> Binding:
     """The groups for the first `unit` residues of the query. `given` has the atoms of ligands that it already holds."""
     names = list(dict.fromkeys(name.upper() for name in names))
-    offers = [each for each in find_offers(lenders, query, trace, unit, operators) if each.role != "nucleic"]
+    offers = find_offers(lenders, query, trace, unit, operators)
     strands: list[Strand] = []
     for acid in (name for name in names if name in ACIDS):
         strands += [] if acid in map(acid_of, strands) else find_strands(lenders, query, trace, acid)

@@ -32,7 +32,6 @@ _FAMILIES: dict[Role, str] = {
         BR IOD XE KR RB CS SR BA CD HG MMC EMC PB PBM PT AU AU3 AUC AG TL PD RU RH RH3 IR IR3 OS RE REO W TBR NCO Y1 YT3
         LA CE PR SM EU EU3 GD GD3 TB HO HO3 ER3 YB YBT LU U1 IUM I3C""",
     "glycan": "NAG NDG NGA A2G",
-    "nucleic": "DA DC DG DT DU DI A C G U I",
 }
 _KNOWN = {
     code: (role, family.split()[0])

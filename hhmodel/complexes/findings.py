@@ -27,7 +27,7 @@ def describe_assembly(decision: Decision, states: Sequence[State], matches: Sequ
         "name": oligomer(sum(counts)),
         "symmetry": group_name(layout.operators),
         "support": state.support if state else 0.0,
-        "part_of": formula(state.counts) if state and layout.leaders and layout.leaders[0].part else None,
+        "part_of": formula(larger.counts) if layout.leaders and (larger := layout.leaders[0].part_of) else None,
         "follows": [leader.name for leader in layout.leaders if len(leader.subunits) > 1],
         "sharing_an_interface": list(dict.fromkeys(each.arrangement.name for each in joined if each.arrangement)),
         "alternatives": [_state(each) for each in states if each is not state and each.support >= _LEAST_SUPPORT],
@@ -39,8 +39,10 @@ def _state(state: State) -> dict[str, Any]:
         "state": formula(state.counts),
         "name": oligomer(sum(state.counts)),
         "support": state.support,
-        "ask": state.members[0].name if sum(state.counts) > 1 else formula(state.counts),
-        "templates": [member.name for member in state.members],
+        "ask": state.members[0].name
+        if sum(state.counts) > 1 and not state.members[0].part_of
+        else formula(state.counts),
+        "templates": list(dict.fromkeys(member.name for member in state.members)),
     }
 
 
@@ -92,6 +94,6 @@ def summary(report: Mapping[str, Any]) -> list[str]:
         for name, each in reversed(sources.items()):
             what = f"{name} strand{'s' * (counts[name] > 1)}" if "sequence" in each else name
             placed.append(f"{counts[name]} {what} from {each['source']['name']} ({each['confidence']:.0%})")
-        left_out = f"; the report says why {len(ligands['left_out'])} more are left out" * bool(ligands["left_out"])
+        left_out = f"; {len(ligands['left_out'])} left out (the report says why)" * bool(ligands["left_out"])
         lines.append(f"Ligands: {', '.join(placed) or 'none'}{left_out}")
     return lines

@@ -9,6 +9,7 @@ import numpy as np
 
 from hhmodel.complexes.arrangements import Arrangement, Subunit, arrangements_of
 from hhmodel.complexes.binding import Binding, NotOffered, as_ligands, bind
+from hhmodel.complexes.conservation import closeness
 from hhmodel.complexes.joining import chain_starts, join_queries, join_subunits, named_apart
 from hhmodel.complexes.layout import Layout, match
 from hhmodel.complexes.naming import parse_assembly
@@ -101,7 +102,7 @@ def find_matches(
 
 
 def layout_trace(layout: Layout, matches: Sequence[Match]) -> np.ndarray:
-    closest = sorted((each.template for each in matches), key=lambda template: -template.hit.identity)
+    closest = sorted((each.template for each in matches), key=closeness, reverse=True)
     return common_trace(np.concatenate(layout.traces), closest)
 
 

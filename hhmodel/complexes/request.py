@@ -80,7 +80,9 @@ def _named(ranked: Sequence[tuple[Arrangement, State]], entry: str, name: str) -
         for found in filter(None, (arrangement_of(member.relatives, each, len(member.counts)) for each in named)):
             alike = (state for other, state in own if agree(other, found))
             return found, next(alike, None)
-    choices = listed([f"{member.name} ({formula(member.counts)})" for member, _ in (own or ranked)[:_MOST_NAMED]])
+    choices = listed(
+        [f"{member.name} ({formula(member.counts)})" for member, _ in own or ranked if not member.part_of][:_MOST_NAMED]
+    )
     raise NotOffered(
         f"--assembly {entry[:40]}:{name[:20]} is not an assembly of a probable hit that holds the query's chains; "
         + (f"the choices begin with {choices}" if choices else "there is none")

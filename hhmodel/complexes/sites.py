@@ -8,7 +8,7 @@ import numpy as np
 
 from hhmodel.chemistry import ATOM_NAMES, CA, CB, HAS_ATOM, SLOTS, residue_types
 from hhmodel.complexes import compounds
-from hhmodel.complexes.conservation import Conservation, conservation
+from hhmodel.complexes.conservation import Conservation, closeness, conservation, doubt
 from hhmodel.complexes.weights import score
 from hhmodel.formats.assemblies import Entry, Group
 from hhmodel.formats.rows import letters
@@ -21,6 +21,7 @@ TOUCHING, COORDINATED, BONDED = 4.0, 2.8, 1.8  # Å between heavy atoms
 FEWEST_RESIDUES, FEWEST_AT_METAL = 4, 3  # that make a site
 _SHELL = 4.5  # Å; the residues whose conservation is judged
 _SAME_SITE = 2.5  # Å between the centres of two groups, or from half the atoms of one to the other
+_BUMP = 3.0  # Å from a CA of the model, where no atom of a ligand has room
 _OWN_SHARE = 0.4  # of a group's contacts that the unit must make; otherwise it is a copy's
 _DONOR = np.array([[name[0] in "NOS" for name in (*names, *"C" * (SLOTS - len(names)))] for names in ATOM_NAMES])
 
@@ -72,7 +73,7 @@ def carried(template: Template, trace: np.ndarray, ligand: np.ndarray) -> np.nda
     shared = np.flatnonzero((template.position >= 0) & ~np.isnan(trace[:, 0]))
     if len(shared) < 3:
         return IDENTITY
-    return site_fit(template.chain.xyz[template.position[shared], CA].astype(float), trace[shared], ligand)[0]
+    return site_fit(template.chain.xyz[template.position[shared], CA].astype(float), trace[shared], ligand)
 
 
 def find_offers(
@@ -90,9 +91,9 @@ def describe_offers(
     """As `find_offers`, before they are rated."""
     offers = [offer for lender in lenders for offer in _offers_of(lender, query, trace, unit)]
     say = np.array([_say(lender) for lender in lenders])
-    closest = max((lender.template.hit.identity for lender in lenders), default=0)
+    closest = max((closeness(lender.template) for lender in lenders), default=0)
     voter = {id(lender): k for k, lender in enumerate(lenders)}
-    voting = [offer for offer in offers if offer.role not in ("additive", "phasing", "glycan", "nucleic")]
+    voting = [offer for offer in offers if offer.role not in ("additive", "phasing", "glycan")]
     for offer, others in zip(voting, same_sites(voting, operators), strict=True):
         kind = compounds.family(offer.group.name)
         alike, anything = np.zeros((2, len(lenders)), bool)
@@ -100,7 +101,7 @@ def describe_offers(
             anything[voter[id(other.lender)]] = True
             alike[voter[id(other.lender)]] |= compounds.family(other.group.name) == kind
         could = alike | [(lender.template.position[offer.contacts] >= 0).mean() > 0.5 for lender in lenders]
-        offer.features["behind"] = 2 * math.sqrt(closest - offer.lender.template.hit.identity)
+        offer.features["behind"] = 2 * math.sqrt(closest - closeness(offer.lender.template))
         offer.features["votes"] = math.log(alike.sum())
         offer.features["vote_share"] = 2 * (say @ alike / (say @ could) - 0.5)
         offer.features["occupied_share"] = 2 * (say @ (anything & could) / (say @ could) - 0.5)
@@ -109,7 +110,7 @@ def describe_offers(
 
 def _say(lender: Lender) -> float:
     """A template of 60 % identity has twenty times the vote of one of 20 %. A bare file may have been stripped."""
-    return math.exp(7.5 * lender.template.hit.identity) * (1 if lender.entry.groups else 0.3)
+    return math.exp(7.5 * closeness(lender.template)) * (1 if lender.entry.groups else 0.3)
 
 
 def same_sites(offers: Sequence[Offer], operators: np.ndarray) -> list[list[int]]:
@@ -148,14 +149,15 @@ def _offers_of(lender: Lender, query: Query, trace: np.ndarray, unit: int) -> It
                 continue
             positions, counts = np.unique(partners, return_counts=True)
             role = _role(group, groups, distances)
+            if role == "other" and lender.entry.structure.in_polymer(group.row):  # a nucleotide of a strand, or a cap
+                continue
             held, features, placed = False, {}, xyz
             if role != "additive" or len(positions) >= 2:
-                move, deviation = site_fit(theirs, trace[shared], xyz)
+                placed = moved(xyz, site_fit(theirs, trace[shared], xyz))
                 # The file may have more chains around the group than the template does.
                 in_all = len(np.unique(touching(in_file, group.xyz, _SHELL)[0] // SLOTS))
                 held, features = _describe(template, kept, role, atoms, distances, in_all)
-                placed, features["deviation"] = moved(xyz, move), math.log(deviation + 0.5)
-                features["buried"] = math.log(len(atoms) / len(xyz) / 5) * (role != "metal")
+                features["bumps"] = math.log1p(len(touching(trace, placed, _BUMP)[0]))
             yield Offer(group, lender, xyz, placed, positions[np.argsort(-counts, kind="stable")], role, held, features)
 
 
@@ -186,11 +188,9 @@ def _describe(
     features = {
         "bias": 1.0,
         "metal": metal,
-        "cofactor": role == "cofactor",
-        "nucleotide": role == "nucleotide",
-        "identity": 4 * (min(template.hit.identity, 0.8) - 0.3),
+        "closeness": 4 * (closeness(template) - 0.3),
+        "doubt": doubt(template.hit),
         "site_reliability": 2 * (weight @ kept.reliability[site] - 0.75),
-        "site_identity": 3 * (weight @ kept.same[site] - 0.5),
         "site_similarity": weight @ kept.similarity[site] - 0.8,
         "site_invariant": 4 * (weight @ kept.invariant[site]),
         "site_growth": weight @ (growth.clip(0) * aligned),

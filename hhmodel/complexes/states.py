@@ -6,14 +6,13 @@ of the arrangements that agree with it.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from hhmodel.complexes.arrangements import Arrangement, centres, neighbouring, overlap
-from hhmodel.complexes.conservation import conservation
+from hhmodel.complexes.arrangements import Arrangement, centres, core_of, neighbouring, overlap, weakest_link
+from hhmodel.complexes.conservation import closeness, conservation
 from hhmodel.complexes.weights import score
 from hhmodel.formats.rows import codes
 from hhmodel.geometry.touching import moved, touching
@@ -21,6 +20,9 @@ from hhmodel.records import Query
 
 SAME_INTERFACE = 0.25  # overlap of contacts from which two arrangements agree
 MONOMER_UNSEEN, OTHER_UNSEEN = {"unseen_monomer": 1.0}, {"unseen_other": 1.0}
+# A wrong oligomer still has the right chain, and a wrong monomer has no interface. In cross-validation on the training
+# searches, most states and most contacts were right when a monomer's support counted this much.
+_MONOMER_ODDS = 0.4
 _BURIED = 7.5  # Å between CB atoms, for a residue to be in the core of an interface
 _APOLAR = np.isin(np.arange(256), codes("ACFILMVWY"))
 
@@ -38,7 +40,13 @@ def agree(a: Arrangement, b: Arrangement) -> bool:
     return a.counts == b.counts and overlap(a.signature, b.signature) >= SAME_INTERFACE
 
 
-def has_a_say(arrangement: Arrangement) -> bool:
+def answers(arrangements: Sequence[Arrangement]) -> list[Arrangement]:
+    """The arrangements that have a say about the state, and then their cores."""
+    speaking = [each for each in arrangements if _has_a_say(each)]
+    return speaking + [core for each in speaking if (core := core_of(each))]
+
+
+def _has_a_say(arrangement: Arrangement) -> bool:
     """For several sequences, it must join some of them.
 
     A file of one chain that names no assembly says nothing: it may be a domain, a split entry or a prediction.
@@ -49,9 +57,9 @@ def has_a_say(arrangement: Arrangement) -> bool:
 
 
 def find_states(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -> list[State]:
-    """The states, best supported first."""
+    """The states, the one to build first."""
     single = len(queries) == 1
-    arrangements = [each for each in arrangements if has_a_say(each)]
+    arrangements = answers(arrangements)
     described = [*describe(arrangements, queries), OTHER_UNSEEN, *[MONOMER_UNSEEN] * single]
     scores = np.array([score("states", features) for features in described])
     shares = np.exp(scores - scores.max())
@@ -71,20 +79,18 @@ def find_states(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -
         states.append(State(counts, tuple(arrangements[k] for k in members), float(support)))
     if single and not any(state.counts == (1,) for state in states):
         states.append(State((1,), (), float(unseen_monomer)))
-    return sorted(states, key=lambda state: -state.support)
+    return sorted(states, key=lambda state: -state.support * (_MONOMER_ODDS if state.counts == (1,) else 1))
 
 
 def describe(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -> list[dict[str, float]]:
     """The features of each arrangement."""
     described = [_closeness(each, queries) | _provenance(each) | _interfaces(each, queries) for each in arrangements]
-    rivals = Counter(each.relatives.name for each in arrangements)
     words = {each.relatives.name: _words(each) for each in arrangements}
-    best = max((features["identity"] for features in described), default=0)
-    for features, each in zip(described, arrangements, strict=True):
+    near = [np.mean([closeness(each.subunits[k].template) for k in each.firsts]) for each in arrangements]
+    for features, each, own_closeness in zip(described, arrangements, near, strict=True):
         own = words[each.relatives.name]
         features["twins"] = math.log(sum(len(own & other) >= 0.5 * len(own) for other in words.values()))
-        features["rivals"] = math.log(rivals[each.relatives.name])
-        features["behind"] = math.sqrt(best - features["identity"])
+        features["behind"] = 2 * math.sqrt(max(near) - own_closeness)
         if "oligomer" in features:  # these mean one thing for an interface that was seen, and another for its absence
             features |= {f"oligomer_{name}": features[name] for name in ("identity", "other_chains", "software_alone")}
     return described
@@ -100,12 +106,9 @@ def _closeness(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str, 
     templates = [arrangement.subunits[k].template for k in arrangement.firsts]
     hits = [template.hit for template in templates]
     aligned = np.array([np.count_nonzero(template.position >= 0) for template in templates])
-    doubt = max(0 if math.isnan(hit.probability) else 1 - hit.probability for hit in hits)
     return {
         "identity": 4 * (min(float(np.mean([hit.identity for hit in hits])), 0.8) - 0.3),
         "cover": math.log(float(np.mean(aligned / [len(template.position) for template in templates]))),
-        "template_cover": math.log(float(np.mean(aligned / [len(each.chain.sequence) for each in templates]))),
-        "doubt": math.log1p(100 * doubt) / 2,
         "missing": len(queries) - len(templates),
     }
 
@@ -113,7 +116,6 @@ def _closeness(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str, 
 def _provenance(arrangement: Arrangement) -> dict[str, float]:
     assembly = arrangement.assembly
     return {
-        "confirmed": assembly.by_author and assembly.by_software,
         "software_alone": assembly.by_software and not assembly.by_author,
         "other_chains": len(assembly.chain_ids) > len({each.copy for each in arrangement.subunits}),
         "heteromer": len(arrangement.counts) > 1,
@@ -133,29 +135,17 @@ def _interfaces(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str,
         buried = np.concatenate([np.zeros(0, int), *(touching(points[k], points[b], _BURIED)[0] for b in others)])
         weights.append(np.sqrt(np.bincount(buried, minlength=len(points[k]))))
         kept = conservation(subunits[k].template, queries[subunits[k].kind])
-        apolar = _APOLAR[kept.letter].astype(float)
-        lost = (apolar - _APOLAR[codes(subunits[k].template.chain.sequence)]) * (kept.partner >= 0)
-        columns.append(np.c_[kept.reliability, kept.same, apolar, lost, kept.invariant])
+        columns.append(np.c_[kept.reliability, kept.same, _APOLAR[kept.letter]])
     weight = np.concatenate(weights)
-    reliability, same, apolar, lost, invariant = weight @ np.concatenate(columns) / (weight.sum() + 3)
+    reliability, same, apolar = weight @ np.concatenate(columns) / (weight.sum() + 3)
     return {
         "oligomer": 1.0,
-        "larger": max(arrangement.counts) > 2,
         "hetero_copies": len(arrangement.counts) > 1 and max(arrangement.counts) > 1,
         "size": math.log((weight.sum() / len(firsts) + 3) / 50),
-        "weakest": math.log(_weakest_link(arrangement) / 150),
+        "weakest": math.log(weakest_link(arrangement) / 150),
+        "part": arrangement.part_of is not None,
+        "lost_link": math.log(weakest_link(arrangement.part_of) / 100) if arrangement.part_of else 0,
         "interface_reliability": 2 * (reliability - 0.75),
         "interface_identity": 4 * (same - 0.3),
         "interface_apolar": 6 * (apolar - 0.35),
-        "interface_apolar_gain": 8 * lost,
-        "interface_invariant": 8 * invariant,
     }
-
-
-def _weakest_link(arrangement: Arrangement) -> int:
-    """Contacts in the smallest interface that is needed to hold all the chains together."""
-    piece = list(range(len(arrangement.subunits)))
-    for (a, b), keys in sorted(arrangement.interfaces.items(), key=lambda item: -len(item[1])):
-        if piece[a] != piece[b]:
-            piece, weakest = [piece[a] if each == piece[b] else each for each in piece], len(keys)
-    return weakest

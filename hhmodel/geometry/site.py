@@ -1,7 +1,5 @@
 """Superposition by the surroundings of a ligand."""
 
-import math
-
 import numpy as np
 
 from hhmodel.geometry.superposition import fit
@@ -10,12 +8,12 @@ from hhmodel.geometry.touching import moved
 _REACH = 8.0  # Å from the ligand at which a CA has half its say: about the second shell of residues
 
 
-def site_fit(theirs: np.ndarray, ours: np.ndarray, ligand: np.ndarray) -> tuple[np.ndarray, float]:
-    """The (3, 4) move that fits (n, 3) CA atoms where they lie around a ligand, and the Å left between them."""
+def site_fit(theirs: np.ndarray, ours: np.ndarray, ligand: np.ndarray) -> np.ndarray:
+    """The (3, 4) move that fits (n, 3) CA atoms where they lie around a ligand."""
     nearest = np.sqrt(np.square(theirs[:, None] - ligand[:: max(len(ligand) // 8, 1)]).sum(2).min(1))
     weights = nearness = 1 / (1 + (nearest / _REACH) ** 6)
     for _ in range(3):  # a loop that lies elsewhere must not drag the ligand along
         move = np.column_stack(fit(theirs, ours, weights))
         squared = np.square(moved(theirs, move) - ours).sum(1)
         weights = nearness / (1 + squared / 2)
-    return move, math.sqrt(nearness @ np.minimum(squared, 25) / nearness.sum())
+    return move

@@ -103,5 +103,5 @@ def place_ligands(problem: Problem, evidence: Evidence, ca: np.ndarray) -> np.nd
         shared = in_model[row] & (evidence.owner[row] == k)
         together = np.flatnonzero(in_strand & (sources == source)) if in_strand[n] else [n]
         atoms = np.concatenate([ligands[m].xyz for m in together])
-        placed.append(moved(ligand.xyz, site_fit(evidence.xyz[row, shared, CA].astype(float), ca[shared], atoms)[0]))
+        placed.append(moved(ligand.xyz, site_fit(evidence.xyz[row, shared, CA].astype(float), ca[shared], atoms)))
     return np.concatenate(placed)
