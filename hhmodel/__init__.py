@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["HHModelError", "build", "build_many", "complete", "complete_many", "mutate", "mutate_many"]
+__all__ = ["HHModelError", "build", "build_many", "complete", "complete_many", "mutate", "mutate_many", "run"]
 
 # ONNX Runtime reads this once, when it is imported. Every way in, workers too, passes through here first.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -76,3 +76,10 @@ def build_many(
     )
     by_input = {outcome.input: outcome for outcome in outcomes}
     return [by_input[path] for path in paths if path in by_input]
+
+
+def run(script: str | os.PathLike, *arguments: Any) -> dict[str, Any]:
+    """Run a MODELLER script unchanged, as `hhmodel run` does, and return its variables."""
+    from hhmodel.automodel.running import run_script
+
+    return run_script(Path(script).expanduser(), [str(each) for each in arguments])

@@ -26,6 +26,7 @@ def retrain(bench: Path, minutes: float, report_folder: Path) -> None:
     scripts = {
         "reliability": [bench / name / "train" for name in SETS],
         "potential": [bench / "full" / "structures"],
+        "dope": [bench / "full" / "structures"],
         "tables": [bench / "full" / "structures"],
     }
     for script in display.track(list(scripts), "Deriving tables"):

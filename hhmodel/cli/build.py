@@ -12,7 +12,7 @@ from hhmodel.options import Backend, ModelFormat, Options, RestraintRule, Select
 
 Templates = Annotated[
     list[Path] | None,
-    Option("--templates", "-t", metavar="DIR", help="Folder of coordinate files; may be repeated. [default: wwPDB]"),
+    Option("--templates", "-t", metavar="DIR|FILE[:CHAIN]", help="Coordinate files; may be repeated. [default: wwPDB]"),
 ]
 Database = Annotated[Path | None, Option(metavar="PREFIX", help="HH-suite database of templates, to search.")]
 SequenceDatabase = Annotated[
@@ -25,7 +25,7 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Send the work 
 def build(
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT...", help="An .hhr; a PIR or FASTA alignment; with --db a sequence, .a3m or .hhm."),
+        Argument(metavar="INPUT...", help="A sequence, an .hhr, or a PIR or FASTA alignment."),
     ],
     templates: Templates = None,
     output: Annotated[
@@ -45,6 +45,7 @@ def build(
     ] = Options.restraints,
     hits: Annotated[list[str] | None, Option(metavar="1,3,7", help="Use these hits and no others.")] = None,
     exclude: Annotated[list[str] | None, Option(metavar="2UVO", help="Leave out these entries or chains.")] = None,
+    realign: Annotated[bool, Option("--realign", help="Improve the alignments with the built-in aligner.")] = False,
     like: Annotated[str | None, Option(metavar="HIT", help="Build the conformation that this hit has.")] = None,
     range: Annotated[list[str] | None, Option(metavar="500-796", help="Model only this part of the query.")] = None,
     trim: Annotated[bool, Option("--trim", help="Leave out ends that no template covers.")] = False,
@@ -84,6 +85,7 @@ def build(
         restraints=restraints,
         hits=hits,
         exclude=exclude,
+        realign=realign,
         like=like,
         range=range,
         trim=trim,

@@ -13,6 +13,7 @@ from hhmodel.cli.complete import complete
 from hhmodel.cli.hits import hits
 from hhmodel.cli.mutate import mutate
 from hhmodel.cli.rewrite import rewrite
+from hhmodel.cli.run import RUN_SETTINGS, run
 from hhmodel.cli.serve import serve
 from hhmodel.cli.train import train
 from hhmodel.errors import debugging, one_line
@@ -28,6 +29,7 @@ app = typer.Typer(
 )
 for command in (build, complete, mutate, hits, rewrite, serve, train):
     app.command()(command)
+app.command(context_settings=RUN_SETTINGS)(run)
 
 
 def _show_version(asked: bool) -> None:
