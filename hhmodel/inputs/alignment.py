@@ -174,7 +174,7 @@ def _completed(
         raise TooLargeError(f"{path}: {width} columns are beyond the limit of {MAX_COLUMNS}")
     for i in dict.fromkeys(used):
         entry = entries[i]
-        if len(entry.row) != len(target.row) and (doubt := _misalignment(entry.row, target.row)):
+        if len(entry.row) != len(target.row) and (doubt := misalignment(entry.row, target.row)):
             raise InputError(
                 f"{path}: {entry.code} has {len(entry.row)} columns and {target.code} {len(target.row)}, and {doubt}; "
                 "align the sequences, and pad them with '-'"
@@ -185,7 +185,7 @@ def _completed(
     return entries
 
 
-def _misalignment(one: str, other: str) -> str:
+def misalignment(one: str, other: str) -> str:
     """Why the shorter of two rows cannot merely lack its last gaps; empty if it can."""
     short, long = (codes(row) for row in sorted((one, other), key=len))
     if not is_upper(short).any():

@@ -160,3 +160,24 @@ def test_openmm_minimises_completed_trypsin(shared):
     openmm.LocalEnergyMinimizer.minimize(context, maxIterations=30)
     assert sum(a.name == b.name == "SG" for a, b in protein.topology.bonds()) == 6
     assert context.getState(getEnergy=True).getPotentialEnergy() < 0 * unit.kilojoule_per_mole
+
+
+def test_anisotropy_charges_segments_and_alternatives_are_kept(crystal, saved):
+    given = crystal(without=GAP)
+    for residue in given[0][0]:
+        residue.segment = "PROA"
+        for atom in residue:
+            atom.aniso = gemmi.SMat33f(0.3, 0.2, 0.1, 0, 0, 0.05)
+    given[0][0]["301"][0][0].charge = 2
+    serine = given[0][0]["141"][0]
+    serine["OG"][0].altloc = "A"
+    serine.add_atom(serine["OG"][0].clone()).altloc = "B"
+    lines = [
+        {
+            line[:6] + line[11:].rstrip()
+            for line in text.splitlines()
+            if line.startswith(("ATOM", "HETATM", "ANISOU")) and not 153 <= int(line[22:26]) <= 160
+        }
+        for text in (given.make_pdb_string(), complete(saved(given)).text())
+    ]
+    assert lines[0] <= lines[1] and len(lines[1] - lines[0]) == 1  # OXT

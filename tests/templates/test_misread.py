@@ -281,3 +281,11 @@ def test_real_old_ligands_and_dna(fault):
         assert [(len(each), each.check_polymer_type().name) for each in polymers[:3]] == [
             (n, "Dna") for n in (16, 11, 5)
         ]
+
+
+def test_old_line_ends_and_no_break_spaces_in_coordinates(tmp_path):
+    text = "\n".join(chain("A"))
+    mmcif = gemmi.read_pdb_string(text).make_mmcif_document().as_string()
+    for odd in mmcif.replace("\n", "\r"), text.replace(" ", "\N{NO-BREAK SPACE}"):
+        (path := tmp_path / "odd").write_bytes(odd.encode())
+        np.testing.assert_array_equal(read_chain(path).xyz, NATIVE.xyz[:30])
