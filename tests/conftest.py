@@ -29,6 +29,18 @@ def shared(needs):
 
 
 @pytest.fixture(scope="session")
+def language_model(needs):
+    """The file of ESM-2's weights, which is fetched if need be."""
+    from hhmodel.errors import MissingProgramError
+    from hhmodel.search.language_model import weights_file
+
+    try:
+        return weights_file()
+    except MissingProgramError as error:
+        needs(False, f"the language model: {error}")
+
+
+@pytest.fixture(scope="session")
 def command():
     """Runs `hhmodel` in a new process."""
 

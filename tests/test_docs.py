@@ -29,7 +29,9 @@ def script(page, language):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if script(page, "sh") or script(page, "python")], ids=str)
-def test_examples_run(page, tmp_path):
+def test_examples_run(page, tmp_path, request):
+    if re.search(r"\.fasta|realign|index|align2d", script(page, "sh") + script(page, "python")):
+        request.getfixturevalue("language_model")
     (tmp_path / "data").symlink_to(DATA)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     for program, language in ((["bash", "-e"], "sh"), ([sys.executable], "python")):
