@@ -344,7 +344,11 @@ class AutoModel(settings.Settings, Model):
             result = pipeline.model_problem(problem, options, self.root_name, guide=guide)
             for note in result.problem.notes[len(problem.notes) :]:
                 say_once(note)
-            yield from sorted(result.models, key=lambda model: model.seed)
+            for model in sorted(result.models, key=lambda model: model.seed):
+                if start := self._terms.symmetrical(model, problem.start):
+                    again, alone = replace(problem, start=start), replace(options, seed=model.seed, models=1)
+                    model = pipeline.model_problem(again, alone, self.root_name, guide=guide).model
+                yield model
 
     def _finish(self, model: records.Model, name: str, assessments: Any, hook: Any, **numbers: int) -> Output:
         """Write one model, and describe it."""

@@ -30,6 +30,13 @@ def read(path: Path, io: Any, segment: Sequence[str] = WHOLE_FILE) -> Topology:
     HETATM records need `io.hetatm`, waters `io.water` and hydrogens `io.hydrogen`. MSE is read as methionine.
     """
     parsed, predicted = parse_structure(path)
+    topology = topology_of(parsed, io, segment, path)
+    topology.resolution, topology.predicted = parsed.resolution or -1.0, predicted
+    return topology
+
+
+def topology_of(parsed: gemmi.Structure, io: Any, segment: Sequence[str], path: Path) -> Topology:
+    """As `read`, from a structure in memory, whose second conformations are removed."""
     parsed.remove_alternative_conformations()
     found = [(chain.name, each, code) for chain in parsed[0] for each in chain if (code := _code(each, io))]
     topology, numbers = Topology(), []
@@ -41,7 +48,6 @@ def read(path: Path, io: Any, segment: Sequence[str] = WHOLE_FILE) -> Topology:
             topology.add_residue(str(residue.seqid), NAME_OF.get(code, residue.name), code, named)
             numbers += [(*atom.pos.tolist(), atom.b_iso, atom.occ) for atom in atoms]
     topology.set_numbers(numbers)
-    topology.resolution, topology.predicted = parsed.resolution or -1.0, predicted
     return topology
 
 
@@ -112,6 +118,16 @@ def text(atoms: Iterable[Atom], model_format: str = "PDB", no_ter: bool = False,
     """These atoms, which may belong to several models, as a PDB or MMCIF file. Those with no place are left out."""
     if model_format.upper() not in ("PDB", "MMCIF"):
         raise InputError(f"the model format is PDB or MMCIF, not {model_format!r}")
+    structure = structure_of(atoms)
+    structure.setup_entities()
+    if model_format.upper() == "MMCIF":
+        return structure.make_mmcif_document().as_string()
+    options = gemmi.PdbWriteOptions(minimal=True, cryst1_record=False, ter_records=not no_ter, end_record=True)
+    return "".join(f"{line}\n" for line in remarks) + structure.make_pdb_string(options)
+
+
+def structure_of(atoms: Iterable[Atom]) -> gemmi.Structure:
+    """Those of these atoms that have coordinates, under their present labels."""
     model = gemmi.Model(1)
     for chain, in_chain in groupby(atoms, lambda atom: atom.residue.chain):
         written, topology = gemmi.Chain(chain.name.strip()), chain.topology
@@ -125,12 +141,9 @@ def text(atoms: Iterable[Atom], model_format: str = "PDB", no_ter: bool = False,
                     atom.name, atom.element, atom.pos = each.name, gemmi.Element(each.element), gemmi.Position(*xyz)
                     atom.b_iso, atom.occ = each.biso, each.occ
                     new.add_atom(atom)
-            written.add_residue(new)
+            if len(new):
+                written.add_residue(new)
         model.add_chain(written)
     structure = gemmi.Structure()
     structure.add_model(model)
-    structure.setup_entities()
-    if model_format.upper() == "MMCIF":
-        return structure.make_mmcif_document().as_string()
-    options = gemmi.PdbWriteOptions(minimal=True, cryst1_record=False, ter_records=not no_ter, end_record=True)
-    return "".join(f"{line}\n" for line in remarks) + structure.make_pdb_string(options)
+    return structure

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from hhmodel.automodel import coordinates, rebuilding, script_files
+from hhmodel.automodel import coordinates, script_files
 from hhmodel.automodel.addressing import Addressed
 from hhmodel.automodel.comparative import AutoModel
 from hhmodel.automodel.environment import log, refine, several
+from hhmodel.automodel.inimodel import own_problem
 from hhmodel.automodel.optimizers import autosched
 from hhmodel.automodel.outputs import Output, table
 from hhmodel.automodel.selections import Selection
@@ -124,7 +125,7 @@ class LoopModel(AutoModel):
         self._begin()
         path = script_files.atom_file(self.env.io, self.inimodel or "")
         script_files.check_not_among(self._to_write([], range(1, 2)), [path])
-        problem, _ = rebuilding.own_problem(coordinates.read(path, self.env.io), path.name, keep_gaps=False)
+        problem = own_problem(coordinates.read(path, self.env.io), path.name)
         self._prepare(replace(problem, query=replace(problem.query, name=self.sequence)))
         self._ask_script()
         self._after_model(self._mirror.moved(self._initial), Output(num=1, failure=None))

@@ -1,4 +1,4 @@
-"""A script's model as a request to the builder: to complete it, to mutate it, or to relax some of its atoms."""
+"""A script's model handed to `hhmodel.editing`: to complete it, to mutate it, or to relax some of its atoms."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,71 +9,48 @@ import numpy as np
 from hhmodel import pipeline
 from hhmodel.automodel import coordinates
 from hhmodel.automodel.addressing import Residue, Topology
-from hhmodel.automodel.mirror import Mirror
+from hhmodel.automodel.environment import IOData
 from hhmodel.automodel.unsupported import refuse
 from hhmodel.backends.modeller.terms import native_terms
-from hhmodel.chemistry import CA, HAS_ATOM, LETTERS, SLOTS, residue_types
+from hhmodel.chemistry import HAS_ATOM, LETTERS, residue_types
+from hhmodel.editing.applying import apply_model
+from hhmodel.editing.completion import plan_atoms
+from hhmodel.editing.given import Given, given_of
+from hhmodel.editing.plan import Freedom, as_given
+from hhmodel.editing.request import make_request
+from hhmodel.editing.running import carry_out
 from hhmodel.errors import InputError
 from hhmodel.formats.residues import NAME_OF
-from hhmodel.formats.rows import hit_from_rows
 from hhmodel.formats.rsr import Restraint
-from hhmodel.formats.structure import LINKED
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Ligand, Model, Origin, Problem, Query, Start, Template
+from hhmodel.records import Model
 
+_HEAVY_ATOMS = IOData(hetatm=True, water=True)
 _BACKBONE = ("N", "CA", "C", "O", "OXT")
 
 
-def own_problem(topology: Topology, name: str, keep_gaps: bool = True) -> tuple[Problem, np.ndarray]:
-    """The model as its own template and start, with only its absent atoms movable; and our index of each of its atoms.
-
-    With `keep_gaps`, a chain is parted where residues are missing, so that the builder does not close it there.
-    """
-    residues, (sequence, index) = topology.amino_acids(), topology.slots()
-    chain, observed = coordinates.chain_of(topology)
-    if not observed:
-        raise InputError(f"{name} has no amino acid with a CA atom to build on")
-    xyz, labels = topology.at(index), [residue.label for residue in residues]
-    opens = np.array([k == 0 or label.chain != labels[k - 1].chain for k, label in enumerate(labels)])
-    opens[1:] |= keep_gaps & (np.linalg.norm(np.diff(xyz[:, CA], axis=0), axis=1) > LINKED)
-    chain_ids = [labels[k].chain for k in np.flatnonzero(opens)]
-    position = np.where(np.isnan(xyz[:, CA, 0]), -1, np.cumsum(~np.isnan(xyz[:, CA, 0])) - 1)
-    hit = hit_from_rows(1, name, sequence, "".join(np.where(position >= 0, list(sequence), "-")))
-    flat, ligands = np.full(len(topology.atoms), -1), []
-    flat[index[index >= 0]] = np.flatnonzero(index >= 0)
-    for group in (residue for residue in topology.residues if residue.hetatm):
-        atoms, label = [atom for atom in group.atoms if atom.element not in ("H", "D")], group.label
-        places = [atom.index - 1 for atom in atoms]
-        flat[places] = max(flat.max() + 1, index.size) + np.arange(len(atoms))
-        chain_ids += [label.chain] * (label.chain not in chain_ids)
-        home = len(chain_ids) - 1 - chain_ids[::-1].index(label.chain)
-        parts = tuple(atom.name for atom in atoms), tuple(atom.element for atom in atoms), topology.xyz[places]
-        origin, linked = Origin(1, name, label), coordinates.is_nucleotide(group.name)
-        ligands.append(Ligand(group.name, *parts, origin, home, label.number, label.insertion, linked))
-    numbers, insertions = (
-        np.array([label.number for label in labels]),
-        "".join(each.insertion or " " for each in labels),
-    )
-    query = Query(name, sequence, np.cumsum(opens) - 1, numbers, tuple(chain_ids), insertions=insertions)
-    template = Template(hit, chain, position, Path(name), chain_ids[0])
-    problem = pipeline.choose(Candidates(query, (hit,), lambda hit: template, True, tuple(ligands)), Options())
-    return replace(problem, start=Start(xyz, np.isnan(xyz[..., 0]) & HAS_ATOM[residue_types(sequence)])), flat
-
-
-def completed(topology: Topology, name: str, seed: int) -> Mirror:
-    """The model with every heavy atom of its amino acids, and no others. The atoms that it has stay exactly."""
-    problem, flat = own_problem(topology, name)
-    assert problem.start and problem.start.movable is not None
-    model = Model(problem.query, problem.start.xyz, 0.0, problem.ligands)
-    if problem.start.movable.any():
-        model = replace(model, xyz=_build(problem, seed).xyz)
-    whole = Mirror(problem.query, problem.ligands)
-    whole.xyz, whole.resolution, whole.predicted = whole.xyz_of(model), topology.resolution, topology.predicted
-    old = np.flatnonzero((flat >= 0) & ~np.isnan(topology.xyz[:, 0]))
-    order = np.argsort(whole.flat)
-    new = order[np.searchsorted(whole.flat, flat[old], sorter=order)]
-    whole.xyz[new], whole.biso[new], whole.occ[new] = topology.xyz[old], topology.biso[old], topology.occ[old]
+def completed(topology: Topology, name: str, seed: int) -> Topology:
+    """The model with every heavy atom of its amino acids, as `hhmodel complete` builds them. The others stay."""
+    if bare := [
+        each for each in topology.residues if np.isnan(topology.xyz[[a.index - 1 for a in each.atoms], 0]).all()
+    ]:
+        refuse(f"building {bare[0].name} {bare[0]}, which has no atoms at all, outside AutoModel")
+    sequence, index = topology.slots()
+    lacking = np.isnan(topology.at(index)[..., 0]) & HAS_ATOM[residue_types(sequence)]
+    plan = plan_atoms(_given(topology, name))
+    if lacking.any():
+        structure = carry_out(plan, Options(seed=seed), {"command": "complete"}).structures[0]
+    else:  # at most an OXT is to be added, which takes no builder
+        request = make_request(plan, whole=True)
+        assert request.problem.start
+        structure = apply_model(request, Model(request.problem.query, request.problem.start.xyz, 0.0))
+    whole = coordinates.topology_of(structure, _HEAVY_ATOMS, coordinates.WHOLE_FILE, Path(name))
+    whole.resolution, whole.predicted = topology.resolution, topology.predicted
     return whole
+
+
+def _given(topology: Topology, name: str) -> Given:
+    return given_of(coordinates.structure_of(topology.atoms), Path(name), topology.predicted)
 
 
 def mutate(residues: Iterable[Residue], residue_type: str) -> None:
@@ -120,15 +97,19 @@ def relax(topology: Topology, atoms: np.ndarray, records: Sequence[Restraint], n
     """Let the builder pack and minimise these atoms of amino acids, under the script's restraints. All others stay."""
     topology.xyz[atoms] -= (topology.shaken + np.zeros_like(topology.xyz))[atoms]
     topology.shaken = 0.0
-    problem, flat = own_problem(topology, name)
-    assert problem.start and problem.start.movable is not None
-    free = atoms[(flat[atoms] >= 0) & (flat[atoms] < SLOTS * len(problem.query.sequence))]
-    problem.start.movable.flat[flat[free]] = True
+    plan = as_given(given := _given(topology, name))
+    # (n, 14) the script's index of each slot; the given structure has the placed atoms, in their order
+    index = np.append(np.flatnonzero(~np.isnan(topology.xyz[:, 0])), -1)[given.table.source]
+    selected = np.isin(index, atoms)
+    sites = [i for i, site in enumerate(plan.sites) if site.member >= 0 and selected[site.member].any()]
+    request = make_request(plan.freed(sites, Freedom.BACKBONE), whole=bool(records))
+    members, start = [plan.sites[i].member for i in request.sites], request.problem.start
+    assert start and start.movable is not None
+    free, index = start.movable & selected[members], index[members]
+    flat = np.full(len(topology.atoms), -1)
+    flat[index[index >= 0]] = np.flatnonzero(index >= 0)
     bounds = native_terms(records, flat, "restraints.add") if records else None
-    if len(free):
-        topology.xyz[free] = _build(replace(problem, bounds=bounds), seed).flat_xyz()[flat[free]]
+    if free.any():
+        problem = replace(request.problem, start=replace(start, movable=free), bounds=bounds)
+        topology.xyz[index[free]] = pipeline.model_problem(problem, Options(seed=seed), name).model.xyz[free]
     topology.place_oxt(atoms)
-
-
-def _build(problem: Problem, seed: int) -> Model:
-    return pipeline.model_problem(problem, Options(seed=seed), problem.query.name).model

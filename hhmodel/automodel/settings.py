@@ -86,6 +86,7 @@ def without_effect(job: Any) -> list[str]:
     others = {
         "generate_method": job.generate_method == generate.generate_xyz,
         "env.schedule_scale": job.env.schedule_scale is not None,
+        "env.io.hydrogen": job.env.io.hydrogen,
         "env.patch_default": not job.env.patch_default,
     }
     return changed + [name for name, is_changed in others.items() if is_changed]

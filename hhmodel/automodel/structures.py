@@ -158,6 +158,9 @@ class Model(Strict):
         """What every optimiser does here. A script's next call finds the atoms relaxed, and returns at once."""
         say_once("every optimiser is hhmodel's packing and minimisation of the selected atoms; no dynamics is run")
 
+        if self.restraints.symmetry:
+            refuse("restraints.symmetry outside AutoModel")
+
         def state() -> tuple[bytes, ...]:
             return atoms.tobytes(), self.topology().xyz.tobytes(), repr(self.restraints.records).encode()
 

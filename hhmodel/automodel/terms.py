@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
+import numpy as np
+
 from hhmodel.automodel import user_restraints
 from hhmodel.automodel.addressing import Residue
 from hhmodel.automodel.mirror import Mirror
@@ -10,9 +12,14 @@ from hhmodel.automodel.unsupported import refuse, say
 from hhmodel.backends.modeller import splines
 from hhmodel.backends.modeller.energy import group_energies
 from hhmodel.backends.modeller.terms import curve_splines, file_terms, native_terms
+from hhmodel.chemistry import CA, CB
 from hhmodel.formats.rsr import Restraint, restraints_text
+from hhmodel.geometry.superposition import SHORTEST_SCALE, tm_fit
 from hhmodel.guide import Guide
+from hhmodel.records import Model, Start
 from hhmodel.restraints.terms import Restraints
+
+_HELD = 0.1  # Å by which a CA of a symmetric copy may give way to its surroundings
 
 
 class ScriptTerms:
@@ -58,6 +65,25 @@ class ScriptTerms:
 
     def _settle(self, terms: Restraints) -> None:
         self.bounds = replace(terms, disulfides=(*terms.disulfides, *self._disulfides))
+
+    def symmetrical(self, model: Model, start: Start | None) -> Start | None:
+        """A start on which both sides of each Symmetry have one backbone, each in its own place; None if there is none.
+
+        The first side lends its shape, unless only the second has already been given one.
+        """
+        xyz, settled, position = model.xyz.copy(), np.zeros(len(model.xyz), bool), self._mirror.positions
+        is_free = start.movable[:, CA] if start and start.movable is not None else ~settled
+        for symmetry in self._restraints.symmetry:
+            residues = dict.fromkeys((a.residue, b.residue) for a, b in symmetry.pairs)
+            pairs = np.array([(position[a], position[b]) for a, b in residues if a in position and b in position])
+            if len(pairs) < 3:
+                continue
+            source, copy = pairs.T if settled[pairs[:, 0]].sum() >= settled[pairs[:, 1]].sum() else pairs.T[::-1]
+            _, rotation, shift = tm_fit(xyz[source, CA], xyz[copy, CA], max(len(copy), SHORTEST_SCALE), True)
+            xyz[copy[is_free[copy]], :CB] = xyz[source[is_free[copy]], :CB] @ rotation.T + shift
+            xyz[copy[is_free[copy]], CB:] = np.nan
+            settled[pairs] = True
+        return Start(xyz, start.movable if start else None, hold_ca=_HELD) if settled.any() else None
 
     def file(self, guide: Guide) -> bytes:
         """The .rsr: our curves, then the script's restraints."""

@@ -192,7 +192,8 @@ class Symmetries(Strict, list):
         from scipy.spatial.distance import pdist
 
         for number, each in enumerate(self, 1):
-            pairs = each.pairs[:: len(each.pairs) // _MOST_REPORTED + 1]
+            if not (pairs := each.pairs[:: len(each.pairs) // _MOST_REPORTED + 1]):
+                continue
             first, second = (pdist([(atom.x, atom.y, atom.z) for atom in side]) for side in zip(*pairs, strict=True))
             off = abs(first - second)
             print(

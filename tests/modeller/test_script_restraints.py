@@ -5,11 +5,14 @@ from pathlib import Path
 import gemmi
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 from small_jobs import PART, TEMPLATE, assert_joined, files, make, with_tail, xyz_of
 
 from hhmodel.automodel.native import (
     AutoModel,
     Environ,
+    Selection,
+    Symmetry,
     features,
     forms,
     physical,
@@ -184,3 +187,35 @@ def test_cispeptide_wins_over_the_template():
     xyz = xyz_of()
     assert np.flatnonzero(np.linalg.norm(np.diff(xyz[:, CA], axis=0), axis=1) < 3.2).tolist() == [26]
     assert_joined(xyz)
+
+
+def test_symmetry_makes_chains_alike(capsys):
+    """Two copies of a template lie apart, and each chain has an insertion that nothing else would build alike."""
+
+    class Dimer(AutoModel):
+        def special_restraints(self, aln):
+            first, second = (Selection(self.chains[name]).only_atom_types("CA") for name in "AB")
+            self.restraints.symmetry.append(Symmetry(first, second, self.weight))
+
+        def user_after_single_model(self):
+            self.restraints.symmetry.report(1.0)
+
+    make(stage=2)
+    structure = gemmi.read_structure("q.ini", format=gemmi.CoorFormat.Pdb)
+    copy = structure[0].clone()
+    copy.transform_pos_and_adp(gemmi.Transform(gemmi.Mat33([[-1, 0, 0], [0, -1, 0], [0, 0, 1]]), gemmi.Vec3(0, 0, 45)))
+    copy[0].name = "B"
+    structure[0].add_chain(copy[0])
+    structure.write_pdb("two.pdb")
+    template, target = (PART[:28] + middle + PART[28:] for middle in ("-" * 12, "GSAKDGEAGSNG"))
+    Path("two.ali").write_text(
+        f">P1;t\nstructureX:two::A::B::::\n{template}/{template}*\n>P1;q\nsequence:\n{target}/{target}*\n"
+    )
+    differences = []
+    for Dimer.weight in (0.0, 1.0):
+        Dimer(Environ(), "two.ali", "t", "q").make()
+        first, second = np.split(read_structure(Path("q.B99990001.pdb")).polymer.xyz, 2)
+        differences.append(np.abs(pdist(first[:, CA]) - pdist(second[:, CA])).max())
+    assert differences[0] > 1 > 0.5 > differences[1]
+    assert "Symmetry 1: 0 of 2556 distances" in capsys.readouterr().out
+    assert_joined(second)
