@@ -13,7 +13,7 @@ from hhmodel import __version__, pipeline, records
 from hhmodel.assessment.report import flaw_notes
 from hhmodel.automodel import fitting, scores, script, script_files, settings, user_restraints
 from hhmodel.automodel.addressing import Residue, Topology
-from hhmodel.automodel.alignments import Alignment
+from hhmodel.automodel.alignments import Alignment, in_step
 from hhmodel.automodel.environment import Values, log, several
 from hhmodel.automodel.mirror import Mirror
 from hhmodel.automodel.outputs import ADVICE, Output, table
@@ -230,9 +230,11 @@ class AutoModel(settings.Settings, Model):
 
     def _read(self) -> Problem:
         if isinstance(self.alnfile, Alignment) or settings.overrides(self, "read_alignment"):
-            problem = script.read_entries(self, self.read_alignment().pir_entries(), self.hhmodel_options)
+            path, entries = Path("the alignment"), self.read_alignment().pir_entries()
         else:
-            problem = script.read_alignment(self, script_files.source(self.alnfile or ""), self.hhmodel_options)
+            path = script_files.source(self.alnfile or "")
+            entries = in_step(self.env, script.read_file(self.env, path), self.knowns, self.sequence)
+        problem = script.read_entries(self, entries, self.hhmodel_options, path)
         names = tuple(CHAIN_NAMES[CHAIN_IDS.index(name)] for name in problem.query.chain_ids)
         return replace(problem, query=replace(problem.query, chain_ids=names))
 

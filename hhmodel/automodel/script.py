@@ -27,13 +27,13 @@ def take_options(keywords: dict[str, Any]) -> dict[str, Any]:
     return {name: keywords.pop(name) for name in _BUILD_OPTIONS & set(keywords)}
 
 
-def read_alignment(job: Any, path: Path, options: Options) -> Problem:
-    """The target and the knowns of an AutoModel, from its alignment file."""
-    return read_entries(job, alignment.read_entries(path, library(job.env.io)), options, path)
+def read_file(env: Any, path: Path) -> list[Entry]:
+    """The entries of an alignment file."""
+    return alignment.read_entries(path, library(env.io))
 
 
-def read_entries(job: Any, entries: Sequence[Entry], options: Options, path: Path = Path("the alignment")) -> Problem:
-    """The same from entries. `path` stands for them in messages."""
+def read_entries(job: Any, entries: Sequence[Entry], options: Options, path: Path) -> Problem:
+    """The target and the knowns of an AutoModel. `path` stands for the entries in messages."""
     io, options = job.env.io, replace(options, templates=template_folders(job.env.io), target=job.sequence)
     entries = [replace(each, file=os.path.expandvars(each.file)) for each in entries]
     switches = bool(io.hetatm), bool(io.water)

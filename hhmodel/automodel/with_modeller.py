@@ -15,6 +15,8 @@ from hhmodel.records import Problem
 class ScriptPlugin(Plugin):
     """The plug-in, with its problem read from what the script gives."""
 
+    env: Any  # MODELLER's
+
     def __init__(self, env: Any, *arguments: Any, **keywords: Any) -> None:
         options = make_options(**{"backend": "modeller"} | script.take_options(keywords))
         if options.backend != "modeller":
@@ -34,10 +36,12 @@ class ScriptPlugin(Plugin):
         return cls.from_problem(env, problem, **keywords)
 
     def hhmodel_request(self) -> Problem:
+        """The problem of `from_hhr`, or else that of the script's alignment."""
         if self.hhmodel_problem:
             return self.hhmodel_problem
-        if isinstance(self.alnfile, str | os.PathLike):
-            return script.read_alignment(self, Path(self.alnfile), self.hhmodel_options)
-        with TemporaryDirectory(prefix="hhmodel-") as folder:  # from 10.0 it may be an Alignment
-            self.alnfile.write(file=(path := f"{folder}/alignment.ali"), alignment_format="PIR")
-            return script.read_alignment(self, Path(path), self.hhmodel_options)
+        with TemporaryDirectory(prefix="hhmodel-") as folder:
+            if isinstance(self.alnfile, str | os.PathLike):
+                path = Path(self.alnfile)
+            else:  # from 10.0 it may be an Alignment
+                self.alnfile.write(file=str(path := Path(folder, "alignment.ali")), alignment_format="PIR")
+            return script.read_entries(self, script.read_file(self.env, path), self.hhmodel_options, path)

@@ -170,3 +170,9 @@ def test_hooks_are_handed_the_alignment_and_their_changes_reach_the_file():
     assert np.nanmean(structure.polymer.xyz - TEMPLATE.xyz[:60], (0, 1)) == pytest.approx([100, 0, 0], abs=0.3)
     (job := AutoModel(Environ(), Alignment(Environ(), file="job.ali"), "t", "q", root_name="r")).make()
     assert xyz_of(job.outputs[0]["name"]) == pytest.approx(structure.polymer.xyz - (100, 0, 0), abs=2e-3, nan_ok=True)
+
+
+def test_rows_that_are_out_of_step_are_aligned_anew(capsys):
+    make(target="GSGAGS" + PART)
+    assert "t has 60 columns and q 66" in capsys.readouterr().out
+    assert np.linalg.norm(xyz_of()[6:, CA] - TEMPLATE.xyz[:60, CA], axis=1).mean() < 0.5

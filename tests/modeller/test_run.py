@@ -92,3 +92,9 @@ def test_an_installed_modeller_builds_with_our_restraints(standin, run, small_ru
     """)["job"]
     assert isinstance(job, original) and job.restraints_read.count(b"R   10") > 500
     assert standin.automodel.AutoModel is original
+
+
+def test_the_command_passes_on_options_and_the_exit_status(command):
+    Path("my script.py").write_text("import sys, modeller\nprint(sys.argv)\nsys.exit(3)\n")
+    done = command("run", "my script.py", "-h", "--n", "1")
+    assert (done.stdout, done.returncode) == ("['my script.py', '-h', '--n', '1']\n", 3)
