@@ -13,13 +13,16 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from hhmodel.chemistry import AMINO_ACIDS
 from hhmodel.complexes import compounds, states
 from hhmodel.complexes.joining import join_queries
 from hhmodel.complexes.layout import make_layout
 from hhmodel.complexes.plan import find_matches, layout_trace, lenders_of
 from hhmodel.complexes.sites import Offer, carried, describe_offers
 from hhmodel.complexes.states import MONOMER_UNSEEN, OTHER_UNSEEN, agree, describe
+from hhmodel.complexes.surfaces import surfaces
 from hhmodel.complexes.weights import TABLE
+from hhmodel.formats.rows import codes
 from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, tm_fit
 from hhmodel.geometry.touching import moved
 from hhmodel.training.complexes import Case, cases_from_searches
@@ -46,7 +49,7 @@ def state_question(case: Case) -> Question:
     arrangements = states.answers(case.arrangements)
     right, monomer = [agree(each, case.native) for each in arrangements], case.native.counts == (1,)
     answers = [
-        *describe(arrangements, [each.query for each in case.sequences]),
+        *describe(arrangements, case.queries),
         OTHER_UNSEEN,
         *[MONOMER_UNSEEN] * single,
     ]
@@ -55,7 +58,7 @@ def state_question(case: Case) -> Question:
 
 def placed_offers(case: Case) -> tuple[list[Offer], list[Offer], np.ndarray]:
     """The relatives' offers and the query's own groups, both on the query's own assembly; and its operators."""
-    queries = [each.query for each in case.sequences]
+    queries = case.queries
     layout = make_layout(case.native, (), [len(query.sequence) for query in queries], True)
     query = join_queries(queries, layout.kinds)
     matches = find_matches(layout, query, case.relatives, case.arrangements)
@@ -90,6 +93,17 @@ def is_same(offer: Offer, own: Offer, operators: np.ndarray) -> bool:
         for each in (offer, own)
     )
     return any(np.linalg.norm(moved(ours, operator) - theirs) < _RIGHT_PLACE for operator in operators)
+
+
+def fit_stickiness(cases: Iterable[Case]) -> Features:
+    """Log odds of each amino acid in the queries' own interfaces, where software confirms them, against the surface."""
+    inside, outside = np.ones((2, 256))
+    for case in cases:
+        for face in surfaces(case.native, case.queries):
+            np.add.at(inside, face.kept.letter, face.facing * case.native.assembly.by_software)
+            np.add.at(outside, face.kept.letter, face.exposed)
+    inside, outside = (counts[codes(AMINO_ACIDS)] / counts[codes(AMINO_ACIDS)].sum() for counts in (inside, outside))
+    return dict(zip(AMINO_ACIDS, np.log(inside / outside).round(2).tolist(), strict=True))
 
 
 def fit_states(questions: Sequence[Question]) -> Features:
@@ -141,8 +155,13 @@ def fit_weights(cases: Iterable[Case]) -> dict[str, Features]:
     return {"states": fit_states(oligomers), "ligands": fit_ligands(ligands)}
 
 
+def main(structures: Path, searches: Sequence[Path]) -> None:
+    """Write the table. The states' features need the stickiness, so that is stored first."""
+    table = json.loads(TABLE.read_text()) | {"stickiness": fit_stickiness(cases_from_searches(searches, structures))}
+    TABLE.write_text(json.dumps(table, indent=1) + "\n")
+    table |= fit_weights(cases_from_searches(searches, structures, closest=CLOSEST))
+    TABLE.write_text(json.dumps(table, indent=1) + "\n")
+
+
 if __name__ == "__main__":
-    structures, *searches = map(Path, sys.argv[1:])
-    TABLE.write_text(
-        json.dumps(fit_weights(cases_from_searches(searches, structures, closest=CLOSEST)), indent=1) + "\n"
-    )
+    main(Path(sys.argv[1]), [Path(folder) for folder in sys.argv[2:]])

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +12,17 @@ from hhmodel.complexes.arrangements import Arrangement, Subunit, arrangement_of,
 from hhmodel.complexes.joining import join_profiles, join_queries, join_subunits
 from hhmodel.complexes.layout import Layout, make_layout
 from hhmodel.complexes.plan import find_matches
-from hhmodel.complexes.relatives import Relatives, entry_name, find_relatives
+from hhmodel.complexes.relatives import LONGEST_PEPTIDE, Relatives, entry_name, find_relatives
 from hhmodel.complexes.states import find_states
 from hhmodel.formats.assemblies import Entry, read_entry
 from hhmodel.formats.hhr import read_searches
+from hhmodel.formats.ids import split_name
 from hhmodel.formats.rows import hit_from_rows
 from hhmodel.formats.text import stem
 from hhmodel.geometry.touching import IDENTITY
 from hhmodel.inputs.results import candidates_from_search, disagreement
 from hhmodel.options import Options
-from hhmodel.records import Candidates
+from hhmodel.records import Candidates, Query
 from hhmodel.templates.library import Library
 from hhmodel.training.examples import MAX_TEMPLATES, Example, files_in, native_atoms, ordered_templates, skipping
 
@@ -31,22 +32,33 @@ _FEWEST_CONTACTS = 60  # of an interface that is worth an example
 
 @dataclass(frozen=True)
 class Case:
-    """One entry as a query."""
+    """One entry as a query. Its relatives are read when they are first asked for."""
 
     name: str
     sequences: tuple[Candidates, ...]  # its searched proteins, without hits of the entry itself
-    relatives: tuple[Relatives, ...]
-    arrangements: tuple[Arrangement, ...]  # of the relatives
     native: Arrangement  # its first assembly
-    whole: bool  # that assembly has no protein besides these
+    read: Callable[[Path], Entry]
+
+    @property
+    def queries(self) -> list[Query]:
+        return [candidates.query for candidates in self.sequences]
+
+    @property
+    def whole(self) -> bool:
+        """Whether its assembly has no protein besides those that were searched."""
+        return len(self.native.subunits) == len(self.native.assembly.chain_ids)
+
+    @cached_property
+    def relatives(self) -> list[Relatives]:
+        return find_relatives(self.sequences, self.read)
+
+    @cached_property
+    def arrangements(self) -> list[Arrangement]:
+        return [each for other in self.relatives for each in arrangements_of(other, len(self.sequences))]
 
 
 def cases_from_searches(
-    folders: Sequence[Path],
-    structures: Path,
-    on_skip: Callable[[str], None] = print,
-    closest: float = 1.0,
-    wanted: Callable[[Arrangement], bool] = lambda native: True,
+    folders: Sequence[Path], structures: Path, on_skip: Callable[[str], None] = print, closest: float = 1.0
 ) -> Iterator[Case]:
     """A case for each entry's searches, named as 1abc_A.hhr. Hits above `closest` identity are left out."""
     library, read = Library([structures], keep=1000), lru_cache(1000)(read_entry)
@@ -55,41 +67,25 @@ def cases_from_searches(
         by_entry[stem(path).partition("_")[0].lower()].append(path)
     for name, paths in sorted(by_entry.items()):
         with skipping(paths[0], on_skip):
-            if case := _case(name, paths, library, read, closest, wanted):
-                yield case
+            entry = read(library.find(name))
+            sequences = tuple(_candidates(path, entry, library, closest) for path in paths)
+            selves = [
+                replace(each, hits=(hit_from_rows(0, stem(path), each.query.sequence, each.query.sequence),))
+                for path, each in zip(paths, sequences, strict=True)
+            ]
+            for own in find_relatives(selves, read):
+                if (native := arrangement_of(own, entry.assemblies[0], len(paths))) and all(native.counts):
+                    yield Case(name, sequences, native, read)
 
 
-def _case(
-    name: str,
-    paths: Sequence[Path],
-    library: Library,
-    read: Callable[[Path], Entry],
-    closest: float,
-    wanted: Callable[[Arrangement], bool],
-) -> Case | None:
-    entry = read(library.find(name))
-    structure = entry.structure
-    known = [
-        *structure.full_sequences.values(),
-        *(structure.part(structure.members(c)).sequence for c in structure.chain_ids()),
-    ]
-    sequences, selves = [], []
-    for path in paths:
-        search = read_searches(path)[0]
-        sequence = next((each for each in known if not disagreement(search, each)), None)
-        candidates = candidates_from_search(search, sequence, Options(), library)
-        others = [hit for hit in candidates.hits if entry_name(hit) != name]
-        hits = tuple(hit for hit in others if hit.identity <= closest or len(hit.query_index) < 30)
-        sequences.append(replace(candidates, hits=hits, profile_hits=hits))
-        own = hit_from_rows(0, stem(path), candidates.query.sequence, candidates.query.sequence)
-        selves.append(replace(candidates, hits=(own,)))
-    natives = [arrangement_of(own, entry.assemblies[0], len(paths)) for own in find_relatives(selves, read)]
-    if not (natives and natives[0] and all(natives[0].counts) and wanted(natives[0])):
-        return None
-    relatives = find_relatives(sequences, read)
-    arrangements = tuple(each for other in relatives for each in arrangements_of(other, len(paths)))
-    whole = len(natives[0].subunits) == len(entry.assemblies[0].chain_ids)
-    return Case(name, tuple(sequences), tuple(relatives), arrangements, natives[0], whole)
+def _candidates(path: Path, entry: Entry, library: Library, closest: float) -> Candidates:
+    structure, search = entry.structure, read_searches(path)[0]
+    observed = (structure.part(structure.members(chain)).sequence for chain in structure.chain_ids())
+    fitting = (each for each in (*structure.full_sequences.values(), *observed) if not disagreement(search, each))
+    candidates = candidates_from_search(search, next(fitting, None), Options(), library)
+    others = (hit for hit in candidates.hits if entry_name(hit) != split_name(stem(path))[0])
+    hits = tuple(hit for hit in others if hit.identity <= closest or len(hit.query_index) < LONGEST_PEPTIDE)
+    return replace(candidates, hits=hits, profile_hits=hits)
 
 
 def pair_examples(folders: Sequence[Path], structures: Path, on_skip: Callable[[str], None] = print) -> list[Example]:
@@ -99,8 +95,8 @@ def pair_examples(folders: Sequence[Path], structures: Path, on_skip: Callable[[
     query has no two such chains, there is no example.
     """
     examples = []
-    for case in cases_from_searches(folders, structures, on_skip, wanted=_has_short_pair):
-        queries = [candidates.query for candidates in case.sequences]
+    for case in filter(_has_short_pair, cases_from_searches(folders, structures, on_skip)):
+        queries = case.queries
         seen: list[np.ndarray] = []
         for state in find_states(case.arrangements, queries)[:3]:
             for leader in state.members[:1]:
@@ -115,13 +111,13 @@ def pair_examples(folders: Sequence[Path], structures: Path, on_skip: Callable[[
     return examples
 
 
-def _has_short_pair(native: Arrangement) -> bool:
-    lengths = [len(each.template.position) for each in native.subunits]
-    return any(lengths[a] + lengths[b] <= LONGEST_PAIR for a, b in native.interfaces)
+def _has_short_pair(case: Case) -> bool:
+    lengths = [len(each.template.position) for each in case.native.subunits]
+    return any(lengths[a] + lengths[b] <= LONGEST_PAIR for a, b in case.native.interfaces)
 
 
 def _pair_example(case: Case, pair: Arrangement) -> list[Example]:
-    queries = [candidates.query for candidates in case.sequences]
+    queries = case.queries
     counts = pair.counts
     layout = make_layout(pair, (), [len(query.sequence) for query in queries], False, counts)
     query = join_queries(queries, layout.kinds)

@@ -66,6 +66,11 @@ class Arrangement:
         keys = [(kinds[a] * count + kinds[b]) * _SPAN**2 + each for (a, b), each in self.interfaces.items()]
         return np.unique(np.concatenate([np.zeros(0, np.int64), *keys]), sorted=True)
 
+    def has(self, kinds: tuple[int, int], contacts: np.ndarray) -> float:
+        """The share of an interface's contacts between two of the query's sequences that it makes too."""
+        keys = (kinds[0] * len(self.counts) + kinds[1]) * _SPAN**2 + contacts
+        return float(np.isin(keys, self.signature, assume_unique=True).mean())
+
     def only(self, kept: Sequence[int]) -> "Arrangement":
         """These subunits alone."""
         number = {old: new for new, old in enumerate(kept)}

@@ -10,9 +10,9 @@ from hhmodel.complexes.naming import formula, listed, oligomer
 from hhmodel.complexes.plan import Match
 from hhmodel.complexes.request import Decision
 from hhmodel.complexes.sites import Offer
-from hhmodel.complexes.states import State
+from hhmodel.complexes.states import State, interface_support
 from hhmodel.complexes.strands import acid_of
-from hhmodel.complexes.symmetry import group_name
+from hhmodel.complexes.symmetry import CHAIN_IDS, group_name
 from hhmodel.records import Ligand, Query
 
 _LEAST_SUPPORT, _WORTH_A_WORD = 0.005, 0.15  # of an alternative, in the report and on the screen
@@ -30,6 +30,14 @@ def describe_assembly(decision: Decision, states: Sequence[State], matches: Sequ
         "part_of": formula(larger.counts) if layout.leaders and (larger := layout.leaders[0].part_of) else None,
         "follows": [leader.name for leader in layout.leaders if len(leader.subunits) > 1],
         "sharing_an_interface": list(dict.fromkeys(each.arrangement.name for each in joined if each.arrangement)),
+        "interfaces": [
+            {
+                "chains": [CHAIN_IDS[a], CHAIN_IDS[b]],
+                "support": interface_support(states, (layout.kinds[a], layout.kinds[b]), contacts),
+            }
+            for (a, b), contacts in sorted(layout.interfaces.items())
+            if a < b
+        ],
         "alternatives": [_state(each) for each in states if each is not state and each.support >= _LEAST_SUPPORT],
     }
 

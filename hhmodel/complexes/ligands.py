@@ -10,7 +10,7 @@ from hhmodel.errors import InputError
 from hhmodel.geometry.touching import moved, touching
 
 AUTO = "AUTO"
-LEAST_CONFIDENCE = 0.35  # gave the best sum of recall and precision, in cross-validation on the training searches
+LEAST_CONFIDENCE = 0.3  # gave the best sum of recall and precision, in cross-validation on the training searches
 _ROOM, _ROOM_AT_METAL = 2.4, 1.6  # Å between the atoms of groups from different templates
 
 

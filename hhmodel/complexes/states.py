@@ -11,11 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hhmodel.complexes.arrangements import Arrangement, centres, core_of, neighbouring, overlap, weakest_link
-from hhmodel.complexes.conservation import closeness, conservation
+from hhmodel.complexes.arrangements import Arrangement, core_of, overlap, weakest_link
+from hhmodel.complexes.conservation import closeness
+from hhmodel.complexes.surfaces import interface_features
 from hhmodel.complexes.weights import score
-from hhmodel.formats.rows import codes
-from hhmodel.geometry.touching import moved, touching
 from hhmodel.records import Query
 
 SAME_INTERFACE = 0.25  # overlap of contacts from which two arrangements agree
@@ -23,8 +22,6 @@ MONOMER_UNSEEN, OTHER_UNSEEN = {"unseen_monomer": 1.0}, {"unseen_other": 1.0}
 # A wrong oligomer still has the right chain, and a wrong monomer has no interface. In cross-validation on the training
 # searches, most states and most contacts were right when a monomer's support counted this much.
 _MONOMER_ODDS = 0.4
-_BURIED = 7.5  # Å between CB atoms, for a residue to be in the core of an interface
-_APOLAR = np.isin(np.arange(256), codes("ACFILMVWY"))
 
 
 @dataclass(frozen=True)
@@ -33,6 +30,7 @@ class State:
 
     counts: tuple[int, ...]  # copies of each of the query's sequences
     members: tuple[Arrangement, ...]  # the likeliest first; a monomer may have none
+    shares: tuple[float, ...]  # of each member
     support: float  # probability that it is the query's state
 
 
@@ -76,23 +74,31 @@ def find_states(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -
         left[members] = False
         counts = arrangements[centre].counts
         support = own[members].sum() + unseen_monomer * (counts == (1,))
-        states.append(State(counts, tuple(arrangements[k] for k in members), float(support)))
+        states.append(
+            State(counts, tuple(arrangements[k] for k in members), tuple(own[members].tolist()), float(support))
+        )
     if single and not any(state.counts == (1,) for state in states):
-        states.append(State((1,), (), float(unseen_monomer)))
+        states.append(State((1,), (), (), float(unseen_monomer)))
     return sorted(states, key=lambda state: -state.support * (_MONOMER_ODDS if state.counts == (1,) else 1))
+
+
+def interface_support(states: Sequence[State], kinds: tuple[int, int], contacts: np.ndarray) -> float:
+    """The summed share of the arrangements that have this interface, in whatever state."""
+    members = [pair for state in states for pair in zip(state.members, state.shares, strict=True)]
+    return sum(share for member, share in members if member.has(kinds, contacts) >= SAME_INTERFACE)
 
 
 def describe(arrangements: Sequence[Arrangement], queries: Sequence[Query]) -> list[dict[str, float]]:
     """The features of each arrangement."""
-    described = [_closeness(each, queries) | _provenance(each) | _interfaces(each, queries) for each in arrangements]
+    described = [_closeness(each, queries) | _provenance(each) for each in arrangements]
     words = {each.relatives.name: _words(each) for each in arrangements}
     near = [np.mean([closeness(each.subunits[k].template) for k in each.firsts]) for each in arrangements]
     for features, each, own_closeness in zip(described, arrangements, near, strict=True):
         own = words[each.relatives.name]
         features["twins"] = math.log(sum(len(own & other) >= 0.5 * len(own) for other in words.values()))
         features["behind"] = 2 * math.sqrt(max(near) - own_closeness)
-        if "oligomer" in features:  # these mean one thing for an interface that was seen, and another for its absence
-            features |= {f"oligomer_{name}": features[name] for name in ("identity", "other_chains", "software_alone")}
+        if len(each.subunits) > 1:
+            features |= _as_oligomer(each, features) | interface_features(each, queries)
     return described
 
 
@@ -122,30 +128,13 @@ def _provenance(arrangement: Arrangement) -> dict[str, float]:
     }
 
 
-def _interfaces(arrangement: Arrangement, queries: Sequence[Query]) -> dict[str, float]:
-    """Nothing for a monomer."""
-    subunits = arrangement.subunits
-    if len(subunits) == 1:
-        return {}
-    points = [moved(centres(each.template.chain), each.operator) for each in subunits]
-    firsts, weights, columns = arrangement.firsts, [], []
-    pairs = neighbouring(points, _BURIED)
-    for k in firsts:
-        others = [a + b - k for a, b in pairs if k in (a, b) and subunits[a].copy != subunits[b].copy]
-        buried = np.concatenate([np.zeros(0, int), *(touching(points[k], points[b], _BURIED)[0] for b in others)])
-        weights.append(np.sqrt(np.bincount(buried, minlength=len(points[k]))))
-        kept = conservation(subunits[k].template, queries[subunits[k].kind])
-        columns.append(np.c_[kept.reliability, kept.same, _APOLAR[kept.letter]])
-    weight = np.concatenate(weights)
-    reliability, same, apolar = weight @ np.concatenate(columns) / (weight.sum() + 3)
-    return {
+def _as_oligomer(arrangement: Arrangement, features: dict[str, float]) -> dict[str, float]:
+    """Some features mean one thing for an interface that was seen, and another for its absence."""
+    assembly, larger = arrangement.assembly, arrangement.part_of
+    return {f"oligomer_{name}": features[name] for name in ("identity", "other_chains", "software_alone")} | {
         "oligomer": 1.0,
+        "oligomer_author_alone": assembly.by_author and not assembly.by_software,
         "hetero_copies": len(arrangement.counts) > 1 and max(arrangement.counts) > 1,
-        "size": math.log((weight.sum() / len(firsts) + 3) / 50),
-        "weakest": math.log(weakest_link(arrangement) / 150),
-        "part": arrangement.part_of is not None,
-        "lost_link": math.log(weakest_link(arrangement.part_of) / 100) if arrangement.part_of else 0,
-        "interface_reliability": 2 * (reliability - 0.75),
-        "interface_identity": 4 * (same - 0.3),
-        "interface_apolar": 6 * (apolar - 0.35),
+        "part": larger is not None,
+        "lost_link": math.log(weakest_link(larger) / 100) if larger else 0,
     }

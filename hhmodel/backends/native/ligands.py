@@ -8,7 +8,7 @@ import numpy as np
 from hhmodel.backends.native import energy
 from hhmodel.backends.native.contacts import HYDROGEN_BOND, RADII, RESIDUE_POLAR, RESIDUE_RADII
 from hhmodel.backends.native.energy import Terms
-from hhmodel.chemistry import CA, CB, HAS_ATOM, SLOTS
+from hhmodel.chemistry import CA, CB, CYS, HAS_ATOM, SG, SLOTS
 from hhmodel.geometry.site import site_fit
 from hhmodel.geometry.touching import moved, touching
 from hhmodel.records import Problem
@@ -16,6 +16,7 @@ from hhmodel.restraints.evidence import Evidence
 
 _BONDED, _COORDINATED, _TOUCHING, _AROUND = 2.1, 2.8, 4.2, 9.0  # Å; the last for CA atoms that fix the place
 _RIGID, _FIRM, _LOOSE, _REPELLED = 400.0, 10.0, 3.0, 30.0  # RT/Å²
+_THIOETHER, _LOOSE_THIOETHER = 1.82, 2.45  # Å; the bonds of c-type haems were often refined without a restraint
 _METAL, _OTHER = 0.8, 1.6  # Å, radii beside those of C, N, O and S
 _SQUEEZE = 0.25  # Å of overlap that a template may pass on; more is a fault of its own, or of the alignment
 
@@ -64,7 +65,9 @@ def find_sites(problem: Problem, evidence: Evidence) -> Sites:
         # A different residue's side chain only happens to lie where the template's touched the ligand.
         kept_residue = np.append(evidence.template_types[row] == evidence.types, True)[np.minimum(residue[a], length)]
         same_atom = (kept_residue | (a % SLOTS <= CB)) & ~inside
-        bond = same_atom & (d < np.where(metal[a] | metal[b], _COORDINATED, _BONDED))
+        thioether = (a < first) & (a % SLOTS == SG) & (evidence.types.take(residue[a], mode="clip") == CYS) & ~metal[b]
+        bond = same_atom & (d < np.select([metal[a] | metal[b], thioether], [_COORDINATED, _LOOSE_THIOETHER], _BONDED))
+        d = np.where(bond & thioether & (full[b] == RADII["C"]), _THIOETHER, d)
         both = residue[a] * (length + len(sizes)) + residue[b]
         linked = same_atom & np.isin(both, both[bond])
         around = (a < first) & (a % SLOTS == CA)
