@@ -6,6 +6,7 @@ from hhmodel.backends.native.faults import rama_outliers
 from hhmodel.backends.native.tables import BOND_STEPS
 from hhmodel.chemistry import ATOM_NAMES, CA, CB, RESIDUE_NAMES, SLOTS, C, N, residue_types
 from hhmodel.formats.bonds import is_metal
+from hhmodel.formats.residues import is_cyclic
 from hhmodel.geometry.angles import LONGEST_PEPTIDE_BOND, backbone_torsions
 from hhmodel.guide import precedence
 from hhmodel.records import Atom, Clash, Label, Model, Problem, Validation
@@ -106,6 +107,10 @@ def find_clashes(model: Model, problem: Problem) -> tuple[np.ndarray, np.ndarray
     following = (j == i + 1) & (j < length) & (chain.take(i, mode="clip") == chain.take(j, mode="clip"))
     across = BOND_STEPS[first, a % SLOTS, C] + 1 + BOND_STEPS[second, N, b % SLOTS]
     steps = np.where(i == j, BOND_STEPS[first, a % SLOTS, b % SLOTS], np.where(following, across, 99))
+    for start, end in model.query.runs(np.ones(length, bool)):
+        if is_cyclic(model.xyz[[start, end]]):
+            around = BOND_STEPS[second, b % SLOTS, C] + 1 + BOND_STEPS[first, N, a % SLOTS]
+            steps = np.where((i == start) & (j == end), np.minimum(steps, around), steps)
     overlap -= _LOCAL_RELIEF * (steps == 4)
     bridges = {(min(pair), max(pair)) for pair in model.disulfides}
     kept = [
