@@ -92,11 +92,13 @@ def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str]
 def _finder(options: Options) -> Callable[[str], Path | None]:
     """Finds a hit's coordinates among the templates, or else among earlier downloads. It downloads nothing."""
     from hhmodel.templates.download import Downloader
+
+    downloads = Downloader().folder
+    if not (options.templates or downloads.is_dir()):
+        return lambda name: None
     from hhmodel.templates.library import Library, library_of
 
-    if options.templates:
-        return library_of(options).find_local
-    return Library([folder]).find_local if (folder := Downloader().folder).is_dir() else lambda name: None
+    return (library_of(options) if options.templates else Library([downloads])).find_local
 
 
 def _company(file: Path, name: str) -> dict[str, Any]:

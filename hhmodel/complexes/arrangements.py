@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 
@@ -215,7 +216,7 @@ def core_of(arrangement: Arrangement) -> Arrangement | None:
 
 
 def parts_of(arrangement: Arrangement) -> list[Arrangement]:
-    """The smaller oligomers within one: what each kind of interface joins alone, and what the largest ones join."""
+    """The smaller oligomers within one: what one or two kinds of interface join, and what the largest ones do."""
     classes: list[list[tuple[int, int]]] = []
     interfaces, kinds = arrangement.interfaces, [each.kind for each in arrangement.subunits]
 
@@ -229,6 +230,7 @@ def parts_of(arrangement: Arrangement) -> list[Arrangement]:
         same += [(a, b), (b, a)]
     hetero = [pair for each in classes if kinds[each[0][0]] != kinds[each[0][1]] for pair in each][: 2 * len(kinds)]
     choices = [[], *classes, *(each + hetero for each in classes if hetero)]
-    choices += [[pair for each in classes[:count] for pair in each] for count in range(2, len(classes))]
+    choices += [a + b for a, b in combinations(classes[:5], 2)]
+    choices += [[pair for each in classes[:count] for pair in each] for count in range(3, len(classes))]
     pieces = dict.fromkeys(tuple(connected(0, pairs)) for pairs in choices)
     return [replace(arrangement.only(piece), part_of=arrangement) for piece in pieces if len(piece) < len(kinds)]

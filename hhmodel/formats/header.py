@@ -49,6 +49,9 @@ def _pdb(text: bytes, chain_id: str | None) -> Glance:
     atoms = _ATOMS.search(text)
     parsed = gemmi.read_pdb_string(text[: atoms.start() + 1] if atoms else text)
     proteins = {e.name: tuple(e.full_sequence) for e in parsed.entities if _is_protein(e.full_sequence)}
+    named = {chain for assembly in parsed.assemblies for part in assembly.generators for chain in part.chains}
+    if not proteins and len(named) == 1:  # without SEQRES, only copies of one chain are known to be alike
+        proteins = dict.fromkeys(named, ("",))
     chain_id = chain_id if chain_id in proteins or not proteins else next(iter(proteins))
     modified = {residue.res_id.name for residue in parsed.mod_residues} | {"HOH"}
     groups = [[field.decode("latin1").strip() for field in row] for row in _HET.findall(text) or _HETATM.findall(text)]

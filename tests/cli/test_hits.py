@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -10,11 +11,13 @@ from typer.testing import CliRunner
 
 from hhmodel.cli.main import app
 from hhmodel.data import EXAMPLE
+from hhmodel.errors import OutputError
 from hhmodel.formats.pir import parse_pir
 from hhmodel.inputs import read_candidates
 from hhmodel.inputs.entries import row_from_file
 from hhmodel.options import Options
 from hhmodel.templates.library import Library
+from hhmodel.templates.selection import choose
 
 HHR = EXAMPLE / "query.hhr"
 
@@ -36,7 +39,8 @@ def test_no_hits(tmp_path):
     assert (run(path), json.loads(run(path, "--json"))) == ("No hits.\n", [])
 
 
-def test_listing_imports_nothing_heavy():
+def test_listing_imports_nothing_heavy(monkeypatch, tmp_path):
+    monkeypatch.setenv("HHMODEL_CACHE", str(tmp_path))  # with no coordinates to look at
     script = f"""
 import sys
 from hhmodel.cli.main import app
@@ -53,9 +57,8 @@ def test_a_pir_gives_the_same_templates_as_the_search(case, tmp_path, request):
         search, numbers = folder / "query.hhr.gz", (4, 5, 7, 23, 34)
     run(search, "--pir", "--templates", folder, "--hits", ",".join(map(str, numbers)), "-o", path := tmp_path / "x.pir")
 
-    def atoms(candidates):
+    def atoms(templates):
         """Leaves out each chain's first residue, which MODELLER does not read where it is pyroglutamate."""
-        templates = map(candidates.load, candidates.hits)
         return sorted(
             (np.flatnonzero(each.position > 0).tolist(), each.chain.xyz[each.position.max()].tobytes())
             for each in templates
@@ -64,7 +67,7 @@ def test_a_pir_gives_the_same_templates_as_the_search(case, tmp_path, request):
     searched = read_candidates(search, Options(templates=(folder,), hits=numbers))
     aligned = read_candidates(path, Options(templates=(folder,)))
     assert (aligned.query.sequence, aligned.notes) == (searched.query.sequence, ())
-    assert atoms(aligned) == atoms(searched)
+    assert atoms(map(aligned.load, aligned.hits)) == atoms(choose(searched, Options()).templates)
     entries = parse_pir(path.read_text(), path)
     assert len({entry.code for entry in entries}) == len(numbers) + 1
     assert all(line.count(":") == 9 for line in path.read_text().splitlines() if ":" in line)
@@ -72,3 +75,12 @@ def test_a_pir_gives_the_same_templates_as_the_search(case, tmp_path, request):
     library = Library([folder])
     for entry in entries[:-1]:
         assert row_from_file(replace(entry, row=""), library) == entry.row.replace("-", "")
+
+
+@pytest.mark.parametrize("name", ["query.hhr", "query.fasta", "templates/1ez4_A.pdb.gz"])
+@pytest.mark.parametrize("words", [[], ["--pir"]])
+def test_the_output_never_replaces_an_input(tmp_path, name, words):
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    with pytest.raises(OutputError, match="is an input"):
+        run(tmp_path / "query.hhr", "-t", tmp_path / "templates", "-o", tmp_path / name, *words)
+    assert (tmp_path / name).read_bytes() == (EXAMPLE / name).read_bytes()
