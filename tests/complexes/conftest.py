@@ -6,7 +6,7 @@ import pytest
 
 from hhmodel.data import EXAMPLE
 
-# Dogfish lactate dehydrogenase, 6LDH, lies beside the origin of its crystal, whose three twofold axes make the tetramer.
+# Dogfish lactate dehydrogenase, 6LDH, lies by the origin of its crystal, whose three twofold axes make the tetramer.
 TETRAMER = [np.diag([*signs, 1.0])[:3] for signs in ([1, 1, 1], [-1, -1, 1], [1, -1, -1], [-1, 1, -1])]
 
 
