@@ -160,6 +160,7 @@ def tabulate(parsed: gemmi.Structure, predicted: bool = False) -> Structure:
 
     parents = {residue.res_id.name: residue.parent_comp_id for residue in parsed.mod_residues}
 
+    @cache
     def letter_here(name: str) -> str:
         return LETTERS.get(name) or LETTERS.get(parents.get(name, "")) or letter_of(name)
 
@@ -199,9 +200,9 @@ def tabulate(parsed: gemmi.Structure, predicted: bool = False) -> Structure:
     full_sequences: dict[str, str] = {}
     for part in parsed[0]:
         entity = parsed.get_entity_of(part.get_polymer()) or parsed.get_entity(part.name)
-        if entity and (residues := entity.full_sequence):
+        if part.name not in full_sequences and entity and (residues := entity.full_sequence):
             sequence = "".join([letter_here(name.partition(",")[0]) for name in residues])
-            full_sequences.setdefault(part.name, sequence.replace(".", "X").replace("w", "X"))
+            full_sequences[part.name] = sequence.replace(".", "X").replace("w", "X")
     return Structure(
         chain_id=chain[first].view("S8"),
         number=number[first],
