@@ -90,9 +90,9 @@ def test_wrong_queries(tmp_path, query, message):
         ("x.hhr.gz", gzip.compress(HHR.encode())[:500], "not a complete gzip"),
         ("x.hhr", re.split("\nNo 1", HHR)[0].encode(), "no alignments"),
         ("x.hhr", HHR[:1500].encode(), "cut short"),
-        ("x.fasta", f">x\n{SEQUENCE}".encode(), "--db"),
+        ("x.fasta", f">x\n{SEQUENCE}".encode(), "searches with it"),
         ("x.hhm", b"HHsearch 1.5\nNAME x\n>x\nMKL", "--db"),
-        ("x.pdb", gzip.decompress((EXAMPLE / "native.pdb.gz").read_bytes()), "neither"),
+        ("x.pdb", gzip.decompress((EXAMPLE / "native.pdb.gz").read_bytes()), "a structure, not a sequence"),
     ],
     ids=range(9),
 )

@@ -70,7 +70,7 @@ def _alignment(search: Search, hit: Hit, length: int) -> list[str]:
     before_template = hit.template_start + np.r_[0, np.cumsum(in_template)]
     lines = [
         f"No {hit.number}",
-        f">{hit.name} {hit.description}".rstrip(),
+        f">{hit.name} {hit.description or hit.name}",  # Biopython needs a description
         f"Probab={100 * hit.probability:.2f}  E-value={hit.evalue:.2g}  Score={hit.score:.2f}  "
         f"Aligned_cols={len(hit.query_index)}  Identities={hit.identity:.0%}  Similarity={hit.similarity:.3f}  "
         f"Sum_probs={hit.sum_probs:.1f}  Template_Neff=1.000",
@@ -79,7 +79,7 @@ def _alignment(search: Search, hit: Hit, length: int) -> list[str]:
     for start in range(0, len(query), _WIDTH):
         block = slice(start, min(start + _WIDTH, len(query)))
         lines += [
-            f"{'Q ss_pred':22}{ss_pred[block]}",
+            *([f"{'Q ss_pred':22}{ss_pred[block]}"] if search.ss_pred.strip() else []),
             _row("Q", row_label(search.name), query, block, before_query, len(search.sequence)),
             _row("Q", "Consensus", consensus, block, before_query, len(search.sequence)),
             f"{'':22}{match[block]}",

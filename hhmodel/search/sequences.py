@@ -1,7 +1,7 @@
 """Search plain sequences with HMMER's jackhmmer. It needs no language model, and finds fewer remote relatives."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,10 +28,10 @@ def search_sequences(
         return []
     alphabet = easel.Alphabet.amino()
 
-    def digital(name: object, sequence: str) -> easel.DigitalSequence:
+    def digital(name: object, sequence: str) -> Any:
         return easel.TextSequence(name=str(name), sequence=sequence).digitize(alphabet)
 
-    block = easel.DigitalSequenceBlock(alphabet, [digital(*each) for each in enumerate(sequences)])
+    block: Any = easel.DigitalSequenceBlock(alphabet, [digital(*each) for each in enumerate(sequences)])
     filters = {name: min(max(least, wanted / len(block)), 1.0) for name, (least, wanted) in _FILTERS.items()}
     pipeline = plan7.Pipeline(alphabet, E=max_evalue, domE=max_evalue, incE=1e-3, incdomE=1e-3, **filters)  # type: ignore[arg-type]
     for result in pipeline.iterate_seq(digital("query", query), block):

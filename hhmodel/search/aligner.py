@@ -1,0 +1,154 @@
+"""Align a sequence to a chain. The result is ordinary hits, with a probability and a reliability for each pair."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from hhmodel.formats.rows import codes, letters, with_estimates
+from hhmodel.records import Chain, Hit
+from hhmodel.search import encoding
+from hhmodel.search.encoding import Side, encode_query, encode_template
+from hhmodel.search.paths import best_path, log_sum, posteriors
+
+CALIBRATION = "calibration.json"
+MOST_PLACEMENTS = 40  # of one template on one query
+LEAST = 0.2  # posterior from which a pair is worth aligning
+_BAND = 15  # residues on either side of a path that count as the same placement; few repeats are shorter
+_ONE_PLACEMENT = 0.9  # if no pair's posterior reaches this, other placements are taking a share
+_FURTHER = 3.0  # evidence, in nats, from which a further placement is reported
+_CLOSE, _SAME_BONUS = 0.5, 4.0  # above this identity, identical pairs gain up to so many nats
+_MATCH_EDGES, _MATCH_SYMBOLS = np.array([-1.5, -0.5, 0.5, 1.5]) * math.log(2), "=-.+|"  # HH-suite's, set in bits
+
+
+def align(query: str, chain: Chain, name: str = "") -> list[Hit]:
+    """The alignments of an upper-case sequence to a chain, best first: one, or more where either has repeats.
+
+    `template_start + template_index` counts the chain's residues. No language model is a MissingProgramError.
+    """
+    hits = placements(encode_query(query), encode_template(chain))
+    return [replace(hit, number=number, name=name) for number, hit in enumerate(hits, 1)]
+
+
+def pair_posteriors(query: str, template: Chain | str) -> np.ndarray:
+    """(query, template residues) float32 probability that two residues are paired in a local alignment."""
+    own, other = encode_query(query), encode_template(template)
+    odds = np.exp(own.vectors @ other.vectors.T)
+    return settled(odds, posteriors(odds, own.gaps, other.gaps)[1], own, other)[0]
+
+
+def evidence(query: Side, template: Side) -> float:
+    """How much the two look related, in nats: ln of the summed odds of all alignments, for each cell."""
+    return _evidence(np.exp(query.vectors @ template.vectors.T), query, template)
+
+
+def _evidence(odds: np.ndarray, query: Side, template: Side) -> float:
+    return log_sum(odds, query.gaps, template.gaps) - math.log(odds.size)
+
+
+def placements(query: Side, template: Side, most: int = MOST_PLACEMENTS) -> list[Hit]:
+    """As `align`, for sides that are encoded. The hits have no name, and E-values for a search of one chain."""
+    cells = len(query.sequence) * len(template.sequence)
+    return sorted((_rated(hit, cells) for hit in unrated_placements(query, template, most)), key=lambda hit: -hit.score)
+
+
+def unrated_placements(query: Side, template: Side, most: int) -> Iterator[Hit]:
+    """Each is sought away from those before it. They have a score in bits, but no probability or E-value."""
+    odds = np.exp(query.vectors @ template.vectors.T)
+    placed = 0
+    for _ in range(most):
+        logged, posterior, *_ = posteriors(odds, query.gaps, template.gaps)
+        i, j = best_path(posterior, LEAST * posterior.max())
+        if not len(i):
+            return
+        rows, band = _band(i, j, odds.shape)
+        part = query.cut(rows)
+        own, posterior = odds[rows] * band, posterior[rows]
+        if posterior.max() < _ONE_PLACEMENT:
+            logged, posterior, *_ = posteriors(own, part.gaps, template.gaps)
+        posterior, i, j = settled(own, posterior, part, template)
+        if len(i):
+            yield replace(make_hit(query, template, rows.start + i, j, posterior[i, j]), score=logged / math.log(2))
+        odds[rows] *= ~band
+        placed += max(len(i), 2 * _BAND)
+        # In a long run of repeats every shift fits. Covering the query twice over is enough.
+        if placed > 1.9 * len(odds) or _evidence(odds, query, template) < _FURTHER:
+            return
+
+
+def _band(i: np.ndarray, j: np.ndarray, shape: tuple[int, ...]) -> tuple[slice, np.ndarray]:
+    """The rows that a path and its diagonal continuations reach, and which cells of those rows lie near them."""
+    rows = slice(max(i[0] - j[0] - _BAND, 0), min(i[-1] + shape[1] - j[-1] + _BAND, shape[0]))
+    index = np.arange(rows.start, rows.stop)
+    centre = (index + np.interp(index, i, j - i)).astype(np.int32)[:, None]
+    return rows, np.abs(np.arange(shape[1], dtype=np.int32) - centre) <= _BAND
+
+
+def settled(odds: np.ndarray, posterior: np.ndarray, query: Side, template: Side) -> tuple[np.ndarray, ...]:
+    """The posteriors and their best path, made exact if the two sequences turn out to be nearly the same.
+
+    The network learned what superposes, so it doubts floppy ends and loops even where the letters leave no doubt.
+    """
+    i, j = best_path(posterior, LEAST * posterior.max())
+    own, other = codes(query.sequence), codes(template.sequence)
+    closeness = (np.count_nonzero(own[i] == other[j]) / (len(i) + 4) - _CLOSE) / (1 - _CLOSE)
+    if closeness > 0:
+        same = np.exp(np.array([-0.25, 1]) * _SAME_BONUS * closeness).astype(np.float32)
+        posterior = posteriors(odds * np.where(own[:, None] == other, same[1], same[0]), query.gaps, template.gaps)[1]
+        i, j = best_path(posterior, LEAST * posterior.max())
+    return posterior, i, j
+
+
+def make_hit(query: Side, template: Side, i: np.ndarray, j: np.ndarray, reliability: np.ndarray) -> Hit:
+    """A hit with no name and no score, for the pairs (i, j)."""
+    own, other = codes(query.sequence)[i], codes(template.sequence)[j]
+    scores = np.einsum("ak,ak->a", query.vectors[i], template.vectors[j])
+    hit = Hit(
+        number=0,
+        name="",
+        description="",
+        template_sequence=template.sequence[j[0] : j[-1] + 1],
+        template_start=int(j[0]),
+        query_index=i,
+        template_index=j - j[0],
+        reliability=np.clip(reliability, 0.05, 0.95),  # the range of an .hhr's digits, which the networks know
+        has_posteriors=True,
+        match=letters(codes(_MATCH_SYMBOLS)[np.searchsorted(_MATCH_EDGES, scores)]),
+        consensus=letters(codes(template.consensus)[j]),
+        identity=float(np.mean(own == other)),
+    )
+    return with_estimates(hit, own, other)
+
+
+def _rated(hit: Hit, cells: int) -> Hit:
+    """The hit with its probability of having the query's fold, and its E-value."""
+    weights, (slope, offset) = calibration()
+    probability = 0.5 + 0.5 * math.tanh(np.dot(weights, probability_features(hit, cells)) / 2)
+    evalue = math.exp(min(offset - slope * _hit_evidence(hit, cells), 0))
+    return replace(hit, probability=probability, evalue=evalue)
+
+
+def _hit_evidence(hit: Hit, cells: int) -> float:
+    return hit.score * math.log(2) - math.log(cells)
+
+
+def probability_features(hit: Hit, cells: int) -> list[float]:
+    """What a hit's probability is a logistic function of. `cells` is the product of the two chains' lengths."""
+    found, pairs = _hit_evidence(hit, cells), len(hit.reliability)
+    return [
+        1,
+        math.asinh(found / 4),
+        math.log(min(pairs, 150)),
+        hit.reliability.mean(),
+        hit.identity * pairs / (pairs + 10),
+    ]
+
+
+@cache
+def calibration() -> tuple[list[float], list[float]]:
+    """The weights of `probability_features`; and the slope and offset of ln P(an unrelated chain has more evidence)."""
+    fitted = json.loads((encoding.FOLDER / CALIBRATION).read_text())
+    return fitted["probability"], fitted["tail"]
