@@ -21,7 +21,7 @@ from hhmodel.search.sources import Source, file_sources, searchable_chains
 
 FEW_FILES = 12  # a folder of no more gets no index, so that temporary ones leave nothing behind
 FEW_RESIDUES = 30_000  # that a search adds to an index by itself, in about 10 s
-RESCORED, ALIGNED = 160, 40  # chains that pass the prefilter, and then the sum over all their alignments
+RESCORED, ALIGNED = 120, 40  # chains that pass the prefilter, and then the sum over all their alignments
 _EXAMINED = 20_000  # chains, best first, among which each part of the query finds its own
 _REACH = 40  # residues before its end that a rough alignment is taken to cover
 _MANY_FILES = 500  # to read, from which the wait is explained
