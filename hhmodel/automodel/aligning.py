@@ -1,5 +1,6 @@
 """Blocks of entries joined into one alignment. The aligner, or a superposition, says which residues belong together."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 from itertools import combinations, pairwise, product
@@ -8,11 +9,10 @@ import numpy as np
 
 from hhmodel.automodel import trees
 from hhmodel.automodel.sequences import Sequence
-from hhmodel.automodel.unsupported import say_once
-from hhmodel.errors import TooLargeError
+from hhmodel.automodel.unsupported import SAID, say, say_once
+from hhmodel.errors import MissingProgramError, TooLargeError
 from hhmodel.formats.rows import codes, is_upper, letters
 from hhmodel.geometry.structure_alignment import closeness
-from hhmodel.records import Chain
 from hhmodel.search.paths import best_path
 
 Affinity = Callable[[Sequence, Sequence], np.ndarray]  # (n, m) from 0 to 1, for two entries of n and m residues
@@ -21,6 +21,7 @@ MAX_CELLS = 200_000_000  # columns of one block times those of the other, four b
 _MOST_PAIRS = 16  # of entries that speak for two blocks: the most alike, so that time grows in step with their number
 _LEAST = 0.1  # affinity below which residues stay unaligned; half the aligner's own, since scripts expect few gaps
 _SKIP = 0.002  # cost of a residue passed over: a ligand or a short domain is still worth 200 of them
+_NO_MODEL = "without the language model, sequences are aligned by BLOSUM62, which does worse below 40 % identity"
 _SAME_GROUP = 0.5  # affinity of two ligands or two waters, which can only be paired by their order
 
 
@@ -28,21 +29,15 @@ def by_sequence(first: Sequence, second: Sequence) -> np.ndarray:
     """The aligner's posteriors, chain by chain. It is shown the structure of an entry that has one."""
     if _has_structure(first) and not _has_structure(second):
         return by_sequence(second, first).T
-    queries = [(places, text) for places, text in _chains(first) if text]
-    if _has_structure(second):
-        templates: list[tuple[np.ndarray, Chain | str]] = [each for each in second.traces if each[1].sequence]
-    else:
-        templates = [(places, text) for places, text in _chains(second) if text]
     affinity = _hetero_groups(first, second)
-    posteriors = cache(lambda text, k: _posteriors(text, templates[k][1]))
-    if len(queries) == len(templates):
-        chosen = [(k, k) for k in range(len(queries))]
-    else:
-        chosen = _matching(
-            {(i, k): posteriors(text, k) for i, (_, text) in enumerate(queries) for k in range(len(templates))}
-        )
-    for i, k in chosen:
-        affinity[np.ix_(queries[i][0], templates[k][0])] = posteriors(queries[i][1], k)
+    if _NO_MODEL not in SAID:  # one try at fetching it is enough
+        try:
+            _add_posteriors(affinity, first, second)
+            return affinity
+        except MissingProgramError as error:
+            say(str(error))
+    say_once(_NO_MODEL)
+    _add_blosum_path(affinity, first, second)
     return affinity
 
 
@@ -67,7 +62,7 @@ def _chains(entry: Sequence) -> list[tuple[np.ndarray, str]]:
     """The places and letters of each chain's amino acids."""
     row = codes(entry.letters)
     places = (start + np.flatnonzero(is_upper(row[start:end])) for start, end in pairwise(entry.edges))
-    return [(each, letters(row[each])) for each in places]
+    return [(each, letters(row[each])) for each in places if len(each)]
 
 
 def _hetero_groups(first: Sequence, second: Sequence) -> np.ndarray:
@@ -87,41 +82,57 @@ def _check_size(first: int, second: int) -> None:
         raise TooLargeError(f"{first} residues are too many to align with {second}; align their chains one at a time")
 
 
+def _add_posteriors(affinity: np.ndarray, first: Sequence, second: Sequence) -> None:
+    """Chains are paired in their order if both have as many, and else by `_matching`."""
+    from hhmodel.search.aligner import pair_posteriors
+
+    queries = _chains(first)
+    templates = [each for each in second.traces if each[1].sequence] if _has_structure(second) else _chains(second)
+    posteriors = cache(lambda text, k: pair_posteriors(text, templates[k][1]))
+    chosen = [(k, k) for k in range(len(queries))]
+    if len(queries) != len(templates):
+        pairs = product(range(len(queries)), range(len(templates)))
+        chosen = _matching({(i, k): posteriors(queries[i][1], k) for i, k in pairs})
+    for i, k in chosen:
+        affinity[np.ix_(queries[i][0], templates[k][0])] = posteriors(queries[i][1], k)
+
+
 def _matching(posteriors: dict[tuple[int, int], np.ndarray]) -> list[tuple[int, int]]:
-    """Which chains to align, where their numbers differ: the best pairs that keep their order and use no part twice."""
-    paths = {pair: best_path(matrix) for pair, matrix in posteriors.items()}
+    """The best pairs of chains that keep their order, each for residues that no better pair has taken.
 
-    def merit(
-        pair: tuple[int, int],
-    ) -> float:  # copies of a chain differ by a few residues, and then the first is meant
-        return float(posteriors[pair][paths[pair]].sum()) * (1 - 0.05 * np.log1p(abs(pair[0] - pair[1])))
+    Left to itself, the path would hop from one copy of a chain to the next wherever the first lacks a residue.
+    """
 
-    def clash(a: tuple[int, int], b: tuple[int, int]) -> bool:
-        shared = (a[side] == b[side] and np.isin(paths[a][side], paths[b][side]).mean() > 0.5 for side in (0, 1))
-        return (a[0] - b[0]) * (a[1] - b[1]) < 0 or any(shared)
+    def merit(pair: tuple[int, int], matrix: np.ndarray) -> float:
+        # Copies of a chain differ by a few residues, and then the one at the same place is meant.
+        return float(matrix[best_path(matrix)].sum()) * (1 - 0.05 * np.log1p(abs(pair[0] - pair[1])))
 
-    chosen: list[tuple[int, int]] = []
-    for pair in sorted(paths, key=merit, reverse=True):
-        if merit(pair) > 0 and not any(clash(pair, other) for other in chosen):
-            chosen.append(pair)
-    return chosen
+    merits = {pair: merit(pair, matrix) for pair, matrix in posteriors.items()}
+    chosen: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
+    for pair in sorted(merits, key=merits.__getitem__, reverse=True):
+        if any((pair[0] - i) * (pair[1] - k) < 0 for i, k in chosen):
+            continue
+        left = posteriors[pair].copy()
+        for (i, k), (rows, columns) in chosen.items():
+            left[rows if i == pair[0] else []] = left[:, columns if k == pair[1] else []] = 0
+        if merit(pair, left) > merits[pair] / 2:
+            chosen[pair] = best_path(left)
+    return list(chosen)
 
 
-def _posteriors(query: str, template: Chain | str) -> np.ndarray:
-    return _blosum_path(query, template if isinstance(template, str) else template.sequence)
-
-
-def _blosum_path(query: str, template: str) -> np.ndarray:
-    """1 along the best global alignment, with BLAST's gap costs and free ends."""
+def _add_blosum_path(affinity: np.ndarray, first: Sequence, second: Sequence) -> None:
+    """1 along the best global alignment of all their amino acids, with BLAST's gap costs and free ends."""
     from Bio.Align import PairwiseAligner, substitution_matrices
 
     matrix = substitution_matrices.load("BLOSUM62")
     aligner = PairwiseAligner(substitution_matrix=matrix, open_gap_score=-12, extend_gap_score=-1, end_gap_score=0)
-    known = ("".join(letter if letter in matrix.alphabet else "X" for letter in text) for text in (query, template))
-    pairs = aligner.align(*known)[0].indices
-    path = np.zeros((len(query), len(template)), np.float32)
-    path[tuple(pairs[:, (pairs >= 0).all(0)])] = 1
-    return path
+    aligner.left_gap_score = -0.01  # of two copies, the first
+    places = [np.flatnonzero(is_upper(codes(entry.letters))) for entry in (first, second)]
+    texts = (re.sub("[JOU]", "X", re.sub("[.w]", "", entry.letters)) for entry in (first, second))
+    if len(places[0]) and len(places[1]):
+        pairs = aligner.align(*texts)[0].indices
+        own, other = pairs[:, (pairs >= 0).all(0)]
+        affinity[places[0][own], places[1][other]] = 1
 
 
 def join(first: list[Sequence], second: list[Sequence], affinity: Affinity) -> float:

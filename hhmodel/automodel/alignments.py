@@ -17,7 +17,6 @@ from hhmodel.automodel.sequences import Position, Sequence, SequenceMismatchErro
 from hhmodel.automodel.unsupported import Names, Strict, accept, refuse, say
 from hhmodel.errors import InputError
 from hhmodel.formats.pir import Entry
-from hhmodel.inputs.alignment import misalignment
 
 # Keywords that tune MODELLER's dynamic programming, or name files about it. Our aligners have learned their own.
 _TUNING = """overhang max_gap_length local_alignment matrix_offset matrix_offset_3d off_diagonal gap_penalties_1d
@@ -160,7 +159,7 @@ class Alignment(Strict):
         self, overhang: int, edit_align_codes: Any, base_align_codes: Any, min_base_entries: int, **others: Any
     ) -> None:
         """Cut the ends of some entries down to `overhang` residues beyond the part that enough of the others cover."""
-        accept("edit", others, "by_chain io")
+        accept("edit", others, "io")
         edited = self._named(edit_align_codes, {"all": self._entries, "last": self._entries[-1:]})
         rest = [entry for entry in self._entries if entry not in edited]
         base = self._named(base_align_codes, {"all": self._entries, "rest": rest})
@@ -323,30 +322,6 @@ class Alignment(Strict):
 
     def _identities(self) -> np.ndarray:
         return np.array([[first.get_sequence_identity(second) for second in self._entries] for first in self._entries])
-
-
-def in_step(env: Any, entries: list[Entry], knowns: list[str], sequence: str) -> list[Entry]:
-    """An AutoModel's entries. A known whose row is of another length and out of step with the target is aligned anew.
-
-    MODELLER pads such a row and builds a wrong model in silence; a script that it accepts should still run here.
-    """
-    by_code = {entry.code: entry for entry in reversed(entries)}
-    if not by_code.keys() >= {*knowns, sequence}:
-        return entries
-    target, wrong = by_code[sequence].row, []
-    for code in (code for code in dict.fromkeys(knowns) if len(by_code[code].row) not in (0, len(target))):
-        if doubt := misalignment(by_code[code].row, target):
-            sizes = f"{code} has {len(by_code[code].row)} columns and {sequence} {len(target)}"
-            say(f"{sizes}, and {doubt}: aligning it anew")
-            wrong.append(code)
-    if not wrong:
-        return entries
-    aln = Alignment(env)
-    aln.extend(by_code[code] for code in dict.fromkeys([sequence, *knowns]) if code not in wrong)
-    for code in wrong:
-        aln.extend([by_code[code]])
-        aln.align2d()
-    return aln.pir_entries()
 
 
 def iterative_structural_align(aln: Alignment) -> None:

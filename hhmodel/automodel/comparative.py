@@ -13,8 +13,9 @@ from hhmodel import __version__, pipeline, records
 from hhmodel.assessment.report import flaw_notes
 from hhmodel.automodel import fitting, scores, script, script_files, settings, user_restraints
 from hhmodel.automodel.addressing import Residue, Topology
-from hhmodel.automodel.alignments import Alignment, in_step
+from hhmodel.automodel.alignments import Alignment
 from hhmodel.automodel.environment import Values, log, several
+from hhmodel.automodel.knowns import aligned_anew, gather, in_step
 from hhmodel.automodel.mirror import Mirror
 from hhmodel.automodel.outputs import ADVICE, Output, table
 from hhmodel.automodel.selections import Selection
@@ -30,7 +31,7 @@ from hhmodel.guide import Guide, make_guide, precedence
 from hhmodel.inputs.target import CHAIN_IDS
 from hhmodel.options import make_options
 from hhmodel.records import Problem, Start
-from hhmodel.templates.export import alignment_entries, file_code
+from hhmodel.templates.export import file_code
 
 _LAST_MODEL = 9999  # file names have four digits for it
 _BATCH = 100  # models that are held in memory before they are written
@@ -119,25 +120,12 @@ class AutoModel(settings.Settings, Model):
         """The knowns, then the target."""
         aln = Alignment(self.env) if aln is None else aln
         aln.clear()
-        if searched := self._searched:
-            templates = script_files.library(self.env.io, [each.path for each in searched.templates])
-            aln.extend(alignment_entries(searched.query, searched.templates, templates))
-        elif isinstance(self.alnfile, Alignment):
-            entries = dict(zip(self.alnfile, self.alnfile.pir_entries(), strict=True))
-            aln.extend(entries[self.alnfile[code]] for code in (*self.knowns, self.sequence))
-        elif self.alnfile:
-            aln.append(self.alnfile, align_codes=[*self.knowns, self.sequence])
+        gather(aln, self._searched or self.alnfile, [*self.knowns, self.sequence])
         return aln
 
     def auto_align(self, matrix_file: str = "family.mat", overhang: int = 0, write_fit: bool = False) -> None:
         """Align the knowns by structure and the target to them, write <alnfile>.ali and .pap, and build from that."""
-        aln = Alignment(self.env)
-        *knowns, target = self.read_alignment().pir_entries()
-        aln.extend(knowns)
-        if len(aln) > 1:
-            aln.malign3d(write_fit=write_fit)
-        aln.extend([target])
-        aln.align2d()
+        aln = aligned_anew(self.read_alignment(), write_fit)
         stem = os.fspath(self.alnfile) if isinstance(self.alnfile, str | os.PathLike) else self.root_name
         aln.write(f"{stem}.pap", alignment_format="PAP")
         aln.write(f"{stem}.ali")
@@ -173,8 +161,13 @@ class AutoModel(settings.Settings, Model):
     def write(self, file: Any, model_format: str = "PDB", no_ter: bool = False, extra_data: str = "") -> None:
         """Write the latest model, with the script's labels and any changes that it has made."""
         mirror = self.topology()
-        model = self._latest or self._initial
-        if mirror is self._mirror and not no_ter and np.array_equal(mirror.biso, self._mirror.biso_of(model)):
+        model = (self._latest or self._initial) if isinstance(mirror, Mirror) else None
+        if (
+            model
+            and not no_ter
+            and np.array_equal(mirror.biso, self._mirror.biso_of(model))
+            and (mirror.occ == 1).all()
+        ):
             self._write(self._mirror.moved(model), file, model_format, extra_data.splitlines())
         else:
             super().write(file, model_format, no_ter, extra_data)
@@ -340,6 +333,13 @@ class AutoModel(settings.Settings, Model):
             self._native_only("inifile, select_atoms, very_fast and LoopModel")
         bounds = self._terms.bounds if self.hhmodel_options.backend == "native" else None
         problem = replace(problem, bounds=bounds, bounds_alone=not self.create_restraints, quick=settings.is_fast(self))
+        if (
+            not problem.start
+            and (free := self._terms.room_for_links()).any()
+            and (freed := precedence.withdrawn(problem, free))
+        ):
+            say_once(f"To close the chain, {free.sum()} residues at its ends leave the templates.")
+            problem, guide = freed, None
         for first in numbers[::_BATCH]:
             count = min(_BATCH, numbers.stop - first)
             options = replace(self.hhmodel_options, seed=self._seed(first + series), models=count)

@@ -59,6 +59,7 @@ class _Library(Strict):
         self._known_as, self._standard = known_as, standard
 
     def read(self, file: str | os.PathLike) -> None:
+        """Accept the standard library, and refuse any other."""
         if not re.fullmatch(self._standard, os.path.basename(file)):
             refuse(f"{self._known_as}.read({os.fspath(file)!r})")
 

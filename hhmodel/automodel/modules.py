@@ -8,6 +8,7 @@ from hhmodel.automodel.alignments import Alignment, Profile, iterative_structura
 from hhmodel.automodel.comparative import AutoModel
 from hhmodel.automodel.loops import DOPEHRLoopModel, DOPELoopModel, LoopModel
 from hhmodel.automodel.profiles import SequenceDB
+from hhmodel.automodel.routes import SERVED
 from hhmodel.automodel.script_files import modfile
 from hhmodel.automodel.selections import Selection
 from hhmodel.automodel.sequences import SequenceMismatchError
@@ -76,6 +77,6 @@ def stand_ins() -> dict[str, ModuleType]:
 
 
 def _module(name: str, names: dict[str, Any]) -> ModuleType:
-    module = ModuleType(name, "Served by hhmodel.")
+    module = ModuleType(name, SERVED)
     vars(module).update(names, __all__=list(names), __path__=[], __getattr__=Names(name).__getattr__)
     return module

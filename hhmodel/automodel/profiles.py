@@ -10,7 +10,8 @@ import numpy as np
 
 from hhmodel.automodel import alignment_files, script_files
 from hhmodel.automodel.environment import log
-from hhmodel.automodel.unsupported import Names, Strict, accept
+from hhmodel.automodel.sequences import Sequence
+from hhmodel.automodel.unsupported import Strict, accept
 from hhmodel.errors import InputError
 from hhmodel.formats.pir import Entry, pir_text
 from hhmodel.formats.rows import codes, is_upper, letters
@@ -33,9 +34,8 @@ class SequenceDB(Strict):
     def __len__(self) -> int:
         return len(self.entries)
 
-    def __getitem__(self, index: int) -> Names:
-        entry = self.entries[index]
-        return Names("sdb[]", code=entry.code, prottyp="structure" if entry.is_structure else "sequence")
+    def __getitem__(self, index: int) -> Sequence:
+        return Sequence(self.env, self.entries[index])
 
     def read(
         self,

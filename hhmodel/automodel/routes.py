@@ -9,11 +9,13 @@ from hhmodel.automodel.with_modeller import ScriptPlugin
 from hhmodel.backends.modeller import plugin
 from hhmodel.errors import MissingProgramError
 
+SERVED = "Served by hhmodel."  # the docstring of the modules that stand in for MODELLER's
+
 
 def installed_modeller() -> tuple[ModuleType, ModuleType] | None:
     """`modeller` and `modeller.automodel`, if they are to build. HHMODEL_BACKEND overrides what is found."""
     backend = script.backend_override()
-    if backend not in (None, "modeller") or getattr(sys.modules.get("modeller"), "__doc__", "") == "Served by hhmodel.":
+    if backend not in (None, "modeller") or getattr(sys.modules.get("modeller"), "__doc__", "") == SERVED:
         return None
     try:
         return plugin.load_modeller()

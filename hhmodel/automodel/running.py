@@ -7,10 +7,10 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
-from unittest.mock import patch
 
 import hhmodel.restraints
 from hhmodel.automodel import routes, script_files, unsupported
@@ -41,24 +41,34 @@ def run_script(path: Path, arguments: Sequence[str] = ()) -> dict[str, Any]:
     for state in (unsupported.SAID, script_files.READ, script_files.WRITTEN):
         state.clear()
     log.minimal()
-    info.jobname = path.stem
-    with (
-        _modeller_served(),
-        patch.object(sys, "argv", [str(path), *arguments]),
-        patch.object(sys, "path", [str(path.resolve().parent), *sys.path]),
-    ):
-        try:
-            return runpy.run_path(str(path), run_name="__main__")
-        except Exception as error:
-            raise _explained(error) from error
+    info.jobname, argv = path.stem, [str(path.absolute()), *arguments]
+    try:
+        with (
+            chdir(Path.cwd()),
+            _modeller_served(),
+            _replaced(sys, argv=argv, path=[str(path.resolve().parent), *sys.path]),
+        ):
+            return runpy.run_path(argv[0], run_name="__main__")
+    except Exception as error:
+        raise _explained(error) from error
+
+
+@contextmanager
+def _replaced(module: ModuleType, **values: Any) -> Iterator[None]:
+    usual = {name: vars(module)[name] for name in values if name in vars(module)}
+    vars(module).update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            delattr(module, name)
+        vars(module).update(usual)
 
 
 @contextmanager
 def _modeller_served() -> Iterator[None]:
     if found := routes.installed_modeller():
-        with ExitStack() as stack:
-            for name, plugged in routes.plugged_classes(found[1]).items():
-                stack.enter_context(patch.object(found[1], name, plugged, create=True))
+        with _replaced(found[1], **routes.plugged_classes(found[1])):
             yield
         return
     ours = stand_ins()
@@ -79,7 +89,7 @@ def _explained(error: Exception) -> Exception:
             isinstance(error, TabError) or "Missing parentheses" in error.msg or _OLD_SYNTAX.search(error.text or "")
         )
         cause = f"{_PYTHON_2}: {error.msg}" if is_old else error.msg
-        return InputError(f"{error.filename}, line {error.lineno}: {cause}")
+        return InputError(f"{os.path.relpath(error.filename or '?')}, line {error.lineno}: {cause}")
     frames = traceback.extract_tb(error.__traceback__)
     own = [k for k, frame in enumerate(frames) if not frame.filename.startswith(_NOT_THE_SCRIPT)]
     if not own:

@@ -16,7 +16,7 @@ from hhmodel.formats.rsr import Group
 
 OWN_TABLE = "DOPE is computed with hhmodel's own table: its values are close to MODELLER's, but not the same"
 _OWN_SCALE = "normalized DOPE is a z-score among crystal structures, for which it is about 0 where MODELLER's is -1.5"
-_REPORT_ONLY = "edat libs viol_report_cut viol_report_cut2 output_control schedule_scale residue_span_range"
+_REPORT_ONLY = "edat libs viol_report_cut viol_report_cut2 output_control"
 
 
 def score(

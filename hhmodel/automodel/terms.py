@@ -14,11 +14,13 @@ from hhmodel.backends.modeller.energy import group_energies
 from hhmodel.backends.modeller.terms import curve_splines, file_terms, native_terms
 from hhmodel.chemistry import CA, CB
 from hhmodel.formats.rsr import Restraint, restraints_text
+from hhmodel.formats.structure import LINKED
 from hhmodel.geometry.superposition import SHORTEST_SCALE, tm_fit
 from hhmodel.guide import Guide
 from hhmodel.records import Model, Start
 from hhmodel.restraints.terms import Restraints
 
+_RISE = 2.6  # Å that a residue of a loose loop spans; a taut strand gives 3.4
 _HELD = 0.1  # Å by which a CA of a symmetric copy may give way to its surroundings
 
 
@@ -65,6 +67,18 @@ class ScriptTerms:
 
     def _settle(self, terms: Restraints) -> None:
         self.bounds = replace(terms, disulfides=(*terms.disulfides, *self._disulfides))
+
+    def room_for_links(self) -> np.ndarray:
+        """(L,) bool: the fewest residues at both ends of each linked chain that can span the way between them."""
+        free = np.zeros(len(self._mirror.positions), bool)
+        for last, first in self._links:
+            own = [each for each in first.chain.residues if not each.hetatm]
+            ca = self._mirror.xyz[[each.atoms["CA"].index - 1 for each in own]]
+            apart = np.linalg.norm(ca - ca[::-1], axis=1)
+            count = int(np.argmax(apart <= _RISE * 2 * np.arange(len(ca)) + LINKED))
+            start, end = self._mirror.positions[first], self._mirror.positions[last] + 1
+            free[start : start + count] = free[end - count : end] = True
+        return free
 
     def symmetrical(self, model: Model, start: Start | None) -> Start | None:
         """A start on which both sides of each Symmetry have one backbone, each in its own place; None if there is none.

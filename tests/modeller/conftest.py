@@ -13,6 +13,7 @@ from hhmodel.automodel.running import run_script
 from hhmodel.backends.modeller.topology import ATOM_ORDER
 from hhmodel.chemistry import ATOM_NAMES, RESIDUE_NAMES, residue_types
 from hhmodel.data import EXAMPLE
+from hhmodel.errors import MissingProgramError
 from hhmodel.formats.rsr import Restraint, restraints_text
 from hhmodel.formats.structure import read_chain
 
@@ -110,6 +111,21 @@ def run():
         return run_script(Path(name), arguments)
 
     return run_text
+
+
+@pytest.fixture
+def no_language_model(monkeypatch):
+    from hhmodel.search import aligner
+
+    def absent(query, template):
+        raise MissingProgramError("cannot fetch the language model")
+
+    monkeypatch.setattr(aligner, "pair_posteriors", absent)
+
+
+@pytest.fixture(params=["language_model", "no_language_model"])
+def either_aligner(request):
+    request.getfixturevalue(request.param)
 
 
 @pytest.fixture

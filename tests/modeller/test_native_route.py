@@ -172,7 +172,13 @@ def test_hooks_are_handed_the_alignment_and_their_changes_reach_the_file():
     assert xyz_of(job.outputs[0]["name"]) == pytest.approx(structure.polymer.xyz - (100, 0, 0), abs=2e-3, nan_ok=True)
 
 
-def test_rows_that_are_out_of_step_are_aligned_anew(capsys):
+def test_rows_that_are_out_of_step_are_aligned_anew(no_language_model, capsys):
     make(target="GSGAGS" + PART)
     assert "t has 60 columns and q 66" in capsys.readouterr().out
     assert np.linalg.norm(xyz_of()[6:, CA] - TEMPLATE.xyz[:60, CA], axis=1).mean() < 0.5
+
+
+def test_a_break_may_take_no_column(capsys):
+    make(template=f"{PART[:30]}/{PART[30:]}")
+    assert "anew" not in capsys.readouterr().out
+    assert np.linalg.norm(xyz_of()[:, CA] - TEMPLATE.xyz[:60, CA], axis=1).max() < 1.5

@@ -75,7 +75,9 @@ Mine(env, {str(small_run.alignment)!r}, '1a5z_A', 'part').make()
 
 
 def test_a_scripts_own_mistake_keeps_its_traceback(run):
-    with pytest.raises(ScriptFailed, match=r'(?s)^Traceback[^\n]*\n  File "script\.py", line 1.*ZeroDivisionError'):
+    with pytest.raises(
+        ScriptFailed, match=r'(?s)^Traceback[^\n]*\n  File "[^"]*script\.py", line 1.*ZeroDivisionError'
+    ):
         run("1 / 0")
 
 
@@ -95,6 +97,6 @@ def test_an_installed_modeller_builds_with_our_restraints(standin, run, small_ru
 
 
 def test_the_command_passes_on_options_and_the_exit_status(command):
-    Path("my script.py").write_text("import sys, modeller\nprint(sys.argv)\nsys.exit(3)\n")
+    Path("my script.py").write_text("import sys, modeller\nprint(sys.argv[1:])\nsys.exit(3)\n")
     done = command("run", "my script.py", "-h", "--n", "1")
-    assert (done.stdout, done.returncode) == ("['my script.py', '-h', '--n', '1']\n", 3)
+    assert (done.stdout, done.returncode) == ("['-h', '--n', '1']\n", 3)

@@ -91,9 +91,10 @@ def test_joining_keeps_each_block_and_follows_the_path(texts):
         ("{0}../{0}", "{0}.", ["{0}../{0}", "{0}.--{2}"]),
         ("{0}/{1}", "{1}", ["{0}/{1}", "{2}-{1}"]),
         ("{0}/{1}", "{0}{1}", ["{0}/{1}", "{0}-{1}"]),
+        ("{0}/{0}", "{0}{0}", ["{0}/{0}", "{0}-{0}"]),
     ],
 )
-def test_chains_and_ligands_find_their_partners(template, target, expected):
+def test_chains_and_ligands_find_their_partners(either_aligner, template, target, expected):
     parts = PART, TEMPLATE.sequence[150:210], "-" * 60
     aln = alignment_of(template.format(*parts), target.format(*parts))
     aln.align2d()
@@ -112,7 +113,7 @@ def test_check_names_a_wrong_residue():
         Alignment(ENV, file="a.ali").check()
 
 
-def test_auto_align_builds_from_bare_sequences():
+def test_auto_align_builds_from_bare_sequences(no_language_model, capsys):
     class Unaligned(AutoModel):
         def make(self, exit_stage):
             self.auto_align()
@@ -120,7 +121,7 @@ def test_auto_align_builds_from_bare_sequences():
 
     make(Unaligned, template="", target=PART[5:])
     assert rows(list(Alignment(Environ(), file="job.ali.ali"))) == [PART, "-" * 5 + PART[5:]]
-    assert Path("q.B99990001.pdb").exists()
+    assert Path("q.B99990001.pdb").exists() and capsys.readouterr().out.count("BLOSUM62") == 1
 
 
 def test_modellers_own_binary_database_is_refused_with_the_remedy():

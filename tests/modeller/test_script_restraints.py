@@ -165,12 +165,13 @@ def test_real_runs_build_from_their_rewritten_files(real_run):
     assert np.array_equal(ours.flat, modellers.flat)
 
 
-def test_a_link_closes_a_chain():
+@pytest.mark.parametrize("tail", ["GSGAGSGAGS", ""])
+def test_a_link_closes_a_chain(tail):
     class Cyclic(AutoModel):
         def special_patches(self, aln):
             self.patch(residue_type="LINK", residues=(self.residues[-1], self.residues[0]))
 
-    with_tail(Cyclic, "GSGAGSGAGS")
+    with_tail(Cyclic, tail)
     xyz, text = xyz_of(), Path("q.B99990001.pdb").read_text()
     assert_joined(np.concatenate([xyz, xyz[:1]]))
     assert "OXT" not in text and "\nLINK" in text

@@ -80,7 +80,7 @@ def test_basic_search(run):
     ]
 
 
-def test_basic_comparison(run, capsys):
+def test_basic_comparison(run, no_language_model, capsys):
     aln = run("""
         from modeller import *
         env = environ()
@@ -106,7 +106,7 @@ def test_basic_comparison(run, capsys):
         assert len(own) > 270 and np.median(np.linalg.norm(aln[0].ca()[own] - entry.ca()[other], axis=1)) < 1.6
 
 
-def test_basic_alignment_models_and_evaluation(run):
+def test_basic_alignment_models_and_evaluation(run, either_aligner):
     run("""
         from modeller import *
         env = Environ()
@@ -155,7 +155,7 @@ def test_basic_alignment_models_and_evaluation(run):
     assert np.corrcoef(pairs.T)[0, 1] > 0.7 and -0.06 < pairs.mean() < -0.02
 
 
-def test_advanced_templates_loops_and_ligand(run):
+def test_advanced_templates_loops_and_ligand(run, language_model):
     run("""
         from modeller import *
         env = Environ()

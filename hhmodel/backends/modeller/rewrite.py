@@ -40,6 +40,7 @@ class Rewritten:
 
     @property
     def replaced(self) -> int:
+        """How many of them are now ours."""
         return len(self.mixtures.atoms)
 
 
