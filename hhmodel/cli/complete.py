@@ -41,7 +41,7 @@ def complete(
     loop: Annotated[list[str] | None, Option(metavar="A:45-52", help="Rebuild this stretch; may be repeated.")] = None,
     templates: Annotated[
         list[Path] | None,
-        Option("--templates", "-t", metavar="DIR", help="Structures of relatives, to guide the gaps."),
+        Option("--templates", "-t", metavar="DIR|FILE", help="Relatives, to guide the gaps; may be repeated."),
     ] = None,
     models: Models = Options.models,
     seed: Seed = Options.seed,

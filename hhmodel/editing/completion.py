@@ -40,7 +40,13 @@ def complete(
     with stages("reading"):
         plan = plan_completion(read_given(path), options.query, ends, loops)
     about = {"command": "complete", "ends": ends, "loops": [loops] if isinstance(loops, str) else list(loops)}
-    return carry_out(plan, options, about, stages)
+    if not (plan.stretches() and (options.templates or options.template_files)):
+        return carry_out(plan, options, about, stages)
+    from hhmodel.editing.relatives import find_relatives
+
+    with stages("searching"):
+        relatives = find_relatives(plan, options)
+    return carry_out(plan, options, about, stages, relatives.guide)
 
 
 def plan_atoms(given: Given) -> Plan:

@@ -12,6 +12,8 @@ def summary(report: dict[str, Any], rank: int) -> list[str]:
         "Built {chain} {first}-{last}, {sequence}, confidence {confidence:.0f} of 100".format(**row).replace("  ", " ")
         for row in changes["built"]
     ]
+    if relatives := [row["name"] for row in report["templates"][1:]]:
+        lines.append(f"Guided by {some(list(dict.fromkeys(relatives)))}")
     if added := changes["added_atoms"]:
         lines.append(f"Added {sum(map(len, added.values()))} missing atoms to {some(list(added))}")
     if changes["repacked"]:

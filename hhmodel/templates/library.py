@@ -102,7 +102,7 @@ class Library:
 def library_of(options: Options, beside: Path | None = None) -> Library:
     """The templates that the options give. With no folders, they lie `beside` an alignment or are downloaded."""
     folders = options.templates or ([beside] if beside else [])
-    files = [path for path, _ in getattr(options, "template_files", ())]
+    files = [path for path, _ in options.template_files]
     return Library(folders, not options.templates, home=None if options.confined else beside, files=files)
 
 

@@ -8,9 +8,11 @@ import openmm
 import pytest
 from openmm import app, unit
 
+from hhmodel.data import EXAMPLE
 from hhmodel.editing.api import complete, complete_many
 from hhmodel.editing.plan import new_labels
 from hhmodel.errors import InputError, OutputError
+from hhmodel.formats.text import read_text
 from hhmodel.records import Label
 
 GAP = range(56, 60)  # residues 155 to 158, VFAP
@@ -181,3 +183,20 @@ def test_anisotropy_charges_segments_and_alternatives_are_kept(crystal, saved):
         for text in (given.make_pdb_string(), complete(saved(given)).text())
     ]
     assert lines[0] <= lines[1] and len(lines[1] - lines[0]) == 1  # OXT
+
+
+def test_relatives_guide_a_gap(saved, atoms, tmp_path, language_model):
+    structure = gemmi.read_pdb_string(read_text(EXAMPLE / "native.pdb.gz"))
+    native = atoms(structure)
+    (folder := tmp_path / "relatives").mkdir()
+    path = saved(structure, "relatives/own.pdb")
+    assert "No relative" in complete(path, loop="A:145-156", templates=folder).report["notes"][0]
+
+    def error(**options):
+        result = complete(path, loop="A:145-156", **options)
+        built = atoms(result.text())
+        assert all(built[key] == value for key, value in native.items() if key[3] == "CA" and int(key[1]) < 143)
+        keys = [key for key in native if key[3] == "CA" and 145 <= int(key[1]) <= 156]
+        return np.sqrt(np.mean([np.square(np.subtract(built[key][:3], native[key][:3])).sum() for key in keys]))
+
+    assert error(templates=EXAMPLE / "templates") < min(1.0, error())
