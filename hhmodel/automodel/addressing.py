@@ -127,8 +127,9 @@ class Residue(Strict):
         return Label(chain, int(found[1]), found[2])
 
     def lookup(self, residues: Addressed, number: str, chain: str = "", *rest: str) -> "Residue | None":
-        """The chain may be left out where there is only one, as in scripts for releases before 10.0."""
-        anywhere = not chain and residues[0].chain is residues[-1].chain
+        """The chain may be left out where there is only one, as before release 10.0. One without a name is also A."""
+        lone = residues[0].chain
+        anywhere = lone is residues[-1].chain and chain in ("", lone.name.strip() or "A")
         same = (each for each in residues if str(each.num) == number and (anywhere or each.chain.name.strip() == chain))
         return None if rest else next(same, None)
 

@@ -15,6 +15,7 @@ from hhmodel.automodel import fitting, scores, script, script_files, settings, u
 from hhmodel.automodel.addressing import Residue, Topology
 from hhmodel.automodel.alignments import Alignment
 from hhmodel.automodel.environment import Values, log, several
+from hhmodel.automodel.gaps import Gaps
 from hhmodel.automodel.knowns import aligned_anew, gather, in_step
 from hhmodel.automodel.mirror import Mirror
 from hhmodel.automodel.outputs import ADVICE, Output, table
@@ -37,7 +38,7 @@ _LAST_MODEL = 9999  # file names have four digits for it
 _BATCH = 100  # models that are held in memory before they are written
 
 
-class AutoModel(settings.Settings, Model):
+class AutoModel(settings.Settings, Gaps, Model):
     """Comparative modelling with MODELLER's constructor, attributes, hooks and file names.
 
     `backend`, `restraints`, `select`, `seed` and `networks` are the options of `hhmodel build`.

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from hhmodel.automodel import coordinates, script_files
-from hhmodel.automodel.addressing import Addressed
 from hhmodel.automodel.comparative import AutoModel
 from hhmodel.automodel.environment import log, refine, several
 from hhmodel.automodel.inimodel import own_problem
@@ -67,33 +64,6 @@ class LoopModel(AutoModel):
     def get_loop_model_filename(self, root_name: str, id1: int, id2: int, file_ext: str) -> str:
         """Override to name the loop models otherwise."""
         return script_files.default_name(root_name, ".BL", id1, id2, file_ext)
-
-    def loops(
-        self,
-        aln: Any,
-        minlength: int,
-        maxlength: int,
-        insertion_ext: int,
-        deletion_ext: int,
-        include_termini: bool = True,
-    ) -> list[Addressed]:
-        """Stretches around residues that no template covers, and around deletions that every template has."""
-        position = np.array([template.position for template in self._problem.templates])
-        found = []
-        for chain in self.chains:
-            residues = [each for each in chain.residues if not each.hetatm]
-            part = position[:, [self._mirror.positions[each] for each in residues]]
-            paired = (part[:, 1:] >= 0) & (part[:, :-1] >= 0)
-            deleted = np.flatnonzero(paired.any(0) & ~(paired & (np.diff(part) == 1)).any(0))
-            loose = np.zeros(len(residues), bool)
-            for i in np.flatnonzero((part < 0).all(0)):
-                loose[max(i - insertion_ext, 0) : i + insertion_ext + 1] = True
-            for i in deleted:
-                loose[max(i + 1 - deletion_ext, 0) : i + 1 + deletion_ext] = True
-            for first, end in np.flatnonzero(np.diff(loose, prepend=False, append=False)).reshape(-1, 2):
-                if minlength <= end - first <= maxlength and (include_termini or 0 < first < end < len(residues)):
-                    found.append(Addressed(residues[first:end]))
-        return found
 
     def make(self, exit_stage: int = 0) -> None:
         """Build the models, or read `inimodel`, and then the loop models."""

@@ -48,7 +48,8 @@ def run_script(path: Path, arguments: Sequence[str] = ()) -> dict[str, Any]:
             _modeller_served(),
             _replaced(sys, argv=argv, path=[str(path.resolve().parent), *sys.path]),
         ):
-            return runpy.run_path(argv[0], run_name="__main__")
+            # Scripts for MODELLER's own interpreter may use these without an import.
+            return runpy.run_path(argv[0], routes.public(sys.modules["modeller"]), "__main__")
     except Exception as error:
         raise _explained(error) from error
 

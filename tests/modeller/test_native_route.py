@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import gemmi
 import numpy as np
 import pytest
 from small_jobs import PART, TEMPLATE, files, make, with_tail, xyz_of
@@ -182,3 +183,20 @@ def test_a_break_may_take_no_column(capsys):
     make(template=f"{PART[:30]}/{PART[30:]}")
     assert "anew" not in capsys.readouterr().out
     assert np.linalg.norm(xyz_of()[:, CA] - TEMPLATE.xyz[:60, CA], axis=1).max() < 1.5
+
+
+@pytest.mark.parametrize("case", ["dna", "phosphoserine", "wrong-ligand"])
+def test_a_scripts_atoms_are_those_of_the_file(shared, case):
+    """With nucleotides, a modified residue and a haem, whose bonds must survive the change to MODELLER's order."""
+    env, alignment = Environ(), next((shared / "data/faults" / case).glob("*.[ap][li][ir]"))
+    env.io.atom_files_directory, env.io.hetatm = [alignment.parent], True
+    entries = list(Alignment(env, file=alignment))
+    knowns, (target,) = ([each.code for each in entries if each.is_structure == kind] for kind in (True, False))
+    (job := AutoModel(env, alignment, knowns, target, root_name="m")).make(exit_stage=2)
+    structure = gemmi.read_structure("m.ini", format=gemmi.CoorFormat.Pdb)
+    written = {f"'{each.atom.name}:{each.residue.seqid}:{each.chain.name}'": each.atom for each in structure[0].all()}
+    assert sorted(written) == sorted(map(str, job.atoms))
+    for atom in job.atoms:
+        assert written[str(atom)].pos.tolist() == pytest.approx((atom.x, atom.y, atom.z), abs=1e-3)
+    places = {atom.serial: atom.pos for atom in written.values()}
+    assert all(places[a].dist(places[b]) < 3 for a, others in structure.conect_map.items() for b in others)

@@ -31,6 +31,7 @@ def test_every_way_of_importing_works_for_that_run_only(run):
         job = Job([local_slave()])
         for value in sys.argv[1:]:
             job.queue_task(Square(int(value)))
+        log.none()  # which is not imported
         squares, name = job.run_all_tasks(), __name__
         assert beside.automodel is AutoModel and modeller.Selection is selection and modeller.environ is environ
         """,

@@ -135,3 +135,11 @@ def test_an_inimodel_keeps_insertion_codes_and_has_each_chain_once():
     assert [str(result.label(row)) for row in result.rows[moved]] == ["L 12", "L 12A", "L 12B", "L 12C", "L 13"]
     with pytest.raises(OutputError, match="over this input"):
         looping("12:L", "13:L")(env, inimodel="q.BL00010001.pdb", sequence="q").make()
+
+
+def test_insertions_and_deletions_are_found():
+    job = make(
+        template=PART[:20] + "---" + PART[20:], target=PART[:20] + "GSG" + PART[20:40] + "--" + PART[42:], stage=2
+    )
+    (inserted,), (deleted,) = job.get_insertions(None, 1, 15, 1), job.get_deletions(None, 2)
+    assert [[each.index for each in part] for part in (inserted, deleted)] == [[20, 21, 22, 23, 24], [42, 43, 44, 45]]
