@@ -49,7 +49,8 @@ def with_named_files(candidates: Candidates, files: Sequence[File], options: Opt
     new = tuple(hit for hit, _ in added.values())
     hits = sorted((*candidates.hits, *new), key=lambda hit: hit.number not in added or hit.probability < PROBABLE)
     grounded = any(not hit.probability < PROBABLE for hit in hits)
-    refused = [group for group in groups if group and grounded and group[0].probability < UNRELATED]
+    doubted = [group for group in groups if group and grounded and group[0].probability < UNRELATED]
+    refused = [group for group in doubted if not any(hit.number in options.hits for hit in group)]
     dropped = {hit.number for group in refused for hit in group}
     skipped = tuple(Skipped(group[0].number, group[0].name, _unlike(group[0])) for group in refused)
 
@@ -65,12 +66,13 @@ def with_named_files(candidates: Candidates, files: Sequence[File], options: Opt
         required=candidates.required + tuple(group[0] for group in groups if group and group[0].number not in dropped),
         profile_hits=candidates.profile_hits + new,
         skipped=candidates.skipped + skipped,
-        notes=candidates.notes + tuple(f"{each.name} is not used: {each.reason}." for each in skipped),
+        notes=candidates.notes
+        + tuple(f"Hit {each.number}, {each.name}, is not used: {each.reason}." for each in skipped),
     )
 
 
 def _unlike(hit: Hit) -> str:
-    return f"it does not look related to the query (probability {hit.probability:.0%}); to use it, give an alignment"
+    return f"it does not look related to the query (probability {hit.probability:.0%}); to use it, list it in --hits"
 
 
 def _aligned(query: Query, path: Path, chain_id: str | None, options: Options) -> list[tuple[Hit, str]]:

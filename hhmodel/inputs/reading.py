@@ -62,11 +62,31 @@ def candidates_from_found(found: Found, source: Path, options: Options) -> Candi
 
 
 def _from_search(search: Search, sequence: str | None, options: Options, library: Library) -> Candidates:
-    if sequence and not search.hits and options.template_files:
+    files = options.template_files
+    if sequence and files and not search.hits:
         candidates = _without_hits(search.name, sequence)
     else:
-        candidates = with_own_sources(candidates_from_search(search, sequence, options, library), options, library)
-    return with_named_files(_realigned(candidates, options), options.template_files, options, library)
+        first = replace(options, hits=(), exclude=()) if files else options  # these may mean a named file's hit
+        candidates = with_own_sources(candidates_from_search(search, sequence, first, library), options, library)
+    candidates = _realigned(candidates, options)
+    return (
+        _wanted(with_named_files(candidates, files, options, library), options, search.source) if files else candidates
+    )
+
+
+def _wanted(candidates: Candidates, options: Options, source: Path) -> Candidates:
+    """What --hits and --exclude leave, once the named files have their hits."""
+    hits, notes = wanted_hits(candidates.hits, options, source)
+    kept = {hit.number for hit in hits}
+    notes += tuple(
+        f"{hit.name} is not used: --hits or --exclude leaves it out."
+        for hit in candidates.required
+        if hit.number not in kept
+    )
+    required = tuple(hit for hit in candidates.required if hit.number in kept)
+    return replace(
+        candidates, hits=hits, required=required, user_chosen=bool(options.hits), notes=candidates.notes + notes
+    )
 
 
 def _sequence(path: Path, search: Search) -> str:
@@ -106,11 +126,10 @@ def _aligned_here(entries: Sequence[Entry], path: Path, options: Options, librar
         files.append((template.path, template.chain_id))
     files += [file for file in options.template_files if file[1] or file[0] not in dict(files)]
     found = with_named_files(_without_hits(target.code, target.row), files, options, library)
-    hits, notes = wanted_hits(found.hits, options, path)
     if unused := [entry.code for entry in entries if not entry.is_structure and entry is not target]:
-        notes += (f"Not used as templates, for want of coordinates: {', '.join(unused[:10])}.",)
-    required = tuple(hit for hit in found.required if any(hit is kept for kept in hits))
-    return replace(found, hits=hits, required=required, user_chosen=bool(options.hits), notes=found.notes + notes)
+        note = f"Not used as templates, for want of coordinates: {', '.join(unused[:10])}."
+        found = replace(found, notes=(*found.notes, note))
+    return _wanted(found, options, path)
 
 
 def _realigned(candidates: Candidates, options: Options) -> Candidates:

@@ -8,6 +8,7 @@ from hhmodel.formats.rows import codes
 from hhmodel.search.sequences import SequenceHit, search_sequences
 
 SHORTLIST = 48  # chains that are encoded for a query of one domain where there is no index, at 0.1 s each
+_CLEAR = 6  # chains that are aligned for their sequence alone, where there is an index
 _DOMAIN = 400  # residues of a query that earn it as many matches again
 _MOST_DOMAINS = 4
 _NEAR_COPY, _MOST_COPIES = 0.9, 3  # identity, and how many such chains are enough: the wwPDB has hundreds of some
@@ -36,7 +37,16 @@ def spread(spans: Sequence[tuple[int, int]] | np.ndarray, count: int) -> list[in
 
 def shortlist(query: str, sequences: Sequence[str]) -> list[int]:
     """Indices of the sequences that are worth encoding for this query, by a search that needs no encodings."""
-    hits = search_sequences(query, sequences, max_evalue=1000)[:_EXAMINED]
+    return _varied(search_sequences(query, sequences, max_evalue=1000), query, sequences, SHORTLIST)
+
+
+def clear_relatives(query: str, sequences: Sequence[str]) -> list[int]:
+    """Indices of a few sequences that are plainly like the query. The language model may not know their family."""
+    return _varied(search_sequences(query, sequences, 1, max_evalue=0.1, lax=False), query, sequences, _CLEAR)
+
+
+def _varied(hits: list[SequenceHit], query: str, sequences: Sequence[str], count: int) -> list[int]:
+    hits = hits[:_EXAMINED]
     rows: np.ndarray = np.zeros((len(hits), len(query)), np.uint8)
     kept: list[SequenceHit] = []
     for hit in hits:
@@ -47,4 +57,4 @@ def shortlist(query: str, sequences: Sequence[str]) -> list[int]:
             rows[len(kept), hit.query_index] = own
             kept.append(hit)
     spans = [(hit.query_index[0], hit.query_index[-1] + 1) for hit in kept]
-    return [kept[row].index for row in spread(spans, allowance(SHORTLIST, len(query)))]
+    return [kept[row].index for row in spread(spans, allowance(count, len(query)))]

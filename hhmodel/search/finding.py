@@ -14,7 +14,7 @@ from hhmodel.search.choice import spread
 from hhmodel.search.encoding import Side, encode_query
 from hhmodel.search.files import describe, hit_name
 from hhmodel.search.folders import Gathered, from_folder
-from hhmodel.search.sources import Source, named_sources
+from hhmodel.search.sources import Source, distinct, named_sources
 
 MOST_HITS = 100  # as many as the selection of templates considers
 _WELL_PLACED = 8  # chains that are placed on every repeat of a query; the others get two placements
@@ -30,9 +30,8 @@ def search_templates(name: str, sequence: str, options: Options) -> tuple[str, t
     parts = [Gathered(named, len(named)), *(from_folder(query, folder) for folder in options.templates)]
     if not named and not options.templates:
         parts.append(from_archive(sequence))
-    sources = {(source.path.resolve(), source.chain_id): source for part in reversed(parts) for source in part.sources}
-    order = dict.fromkeys((source.path.resolve(), source.chain_id) for part in parts for source in part.sources)
-    text = result_text(name, query, [sources[key] for key in order], sum(part.searched for part in parts), options)
+    sources = distinct(source for part in parts for source in part.sources)
+    text = result_text(name, query, sources, sum(part.searched for part in parts), options)
     return text, tuple(note for part in parts for note in part.notes)
 
 

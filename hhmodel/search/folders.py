@@ -12,12 +12,12 @@ import numpy as np
 from hhmodel.errors import InputError, TemplateError
 from hhmodel.restraints.runtime import thread_count
 from hhmodel.search.aligner import evidence
-from hhmodel.search.choice import allowance, shortlist, spread
+from hhmodel.search.choice import allowance, clear_relatives, shortlist, spread
 from hhmodel.search.encoding import Side
 from hhmodel.search.files import coordinate_files
 from hhmodel.search.index import Index, Listing
 from hhmodel.search.prefilter import rough_scores
-from hhmodel.search.sources import Source, file_sources, searchable_chains
+from hhmodel.search.sources import Source, distinct, file_sources, searchable_chains
 
 FEW_FILES = 12  # a folder of no more gets no index, so that temporary ones leave nothing behind
 FEW_RESIDUES = 30_000  # that a search adds to an index by itself, in about 10 s
@@ -50,7 +50,8 @@ def from_folder(query: Side, folder: Path) -> Gathered:
     ranked = index.sources(contents.encoded[k] for k in order)
     ranked.sort(key=lambda source: -evidence(query, source.side()))
     chosen = spread([span_of[source.path, source.chain_id] for source in ranked], allowance(ALIGNED, length))
-    sources = [ranked[k] for k in chosen]
+    clear = clear_relatives(query.sequence, [row.sequence for row in contents.encoded])
+    sources = distinct([ranked[k] for k in chosen] + index.sources(contents.encoded[k] for k in clear))
     if contents.pending:
         rows = [contents.pending[k] for k in shortlist(query.sequence, [row.sequence for row in contents.pending])]
         sources += read_sources((folder / row.file, row.chain_id) for row in rows)

@@ -8,7 +8,6 @@ import numpy as np
 from hhmodel.records import Query, Template
 from hhmodel.search.aligner import make_hit, settled
 from hhmodel.search.encoding import MAX_RESIDUES, Side, encode_query, encode_template
-from hhmodel.search.paths import posteriors
 
 MARGIN = 30  # residues by which an alignment may grow at either end; beyond them may lie another repeat
 SEARCH_TRUST, HAND_TRUST = 1.0, 0.3  # nats for a given pair of reliability 1, with and without a search's posteriors
@@ -37,7 +36,7 @@ def realigned(query: Query, template: Template) -> Template:
         a, b = own.cut(rows), other.cut(columns)
         scores = a.vectors @ b.vectors.T
         scores[part - rows.start, paired - columns.start] += trust[part]
-        posterior, i, j = settled(odds := np.exp(scores), posteriors(odds, a.gaps, b.gaps)[1], a, b)
+        posterior, i, j = settled(scores, a, b)
         if not len(i):
             return template
         found.append((rows.start + i, columns.start + j, posterior[i, j]))

@@ -19,9 +19,12 @@ class SequenceHit(NamedTuple):
 
 
 def search_sequences(
-    query: str, sequences: Sequence[str], iterations: int = 3, max_evalue: float = 10.0
+    query: str, sequences: Sequence[str], iterations: int = 3, max_evalue: float = 10.0, lax: bool = True
 ) -> list[SequenceHit]:
-    """The upper-case sequences that are like the query, best first. Each iteration makes a profile of the sure ones."""
+    """The upper-case sequences that are like the query, best first. Each iteration makes a profile of the sure ones.
+
+    Without `lax`, HMMER's own filters hold, which is several times quicker and enough for clear relatives.
+    """
     from pyhmmer import easel, plan7
 
     if not sequences:
@@ -32,7 +35,7 @@ def search_sequences(
         return easel.TextSequence(name=str(name), sequence=sequence).digitize(alphabet)
 
     block: Any = easel.DigitalSequenceBlock(alphabet, [digital(*each) for each in enumerate(sequences)])
-    filters = {name: min(max(least, wanted / len(block)), 1.0) for name, (least, wanted) in _FILTERS.items()}
+    filters = {name: min(max(least, lax * wanted / len(block)), 1.0) for name, (least, wanted) in _FILTERS.items()}
     pipeline = plan7.Pipeline(alphabet, E=max_evalue, domE=max_evalue, incE=1e-3, incdomE=1e-3, **filters)  # type: ignore[arg-type]
     for result in pipeline.iterate_seq(digital("query", query), block):
         if result.converged or result.iteration >= iterations:

@@ -1,7 +1,7 @@
 """The chains that a query is aligned to, as they come from coordinate files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -32,6 +32,14 @@ class Source:
 
     def side(self) -> Side:
         return unpack(self.sequence, self.packed)
+
+
+def distinct(sources: Iterable[Source]) -> list[Source]:
+    """The first mention of each chain, by whatever path."""
+    firsts: dict[tuple[Path, str], Source] = {}
+    for source in sources:
+        firsts.setdefault((source.path.resolve(), source.chain_id), source)
+    return list(firsts.values())
 
 
 def file_chains(path: Path, chain_id: str | None = None) -> dict[str, Chain]:
