@@ -10,7 +10,7 @@ from hhmodel.complexes.naming import formula, listed, oligomer
 from hhmodel.complexes.plan import Match
 from hhmodel.complexes.request import Decision
 from hhmodel.complexes.sites import Offer
-from hhmodel.complexes.states import State, interface_support
+from hhmodel.complexes.states import State, agree, interface_support
 from hhmodel.complexes.strands import acid_of
 from hhmodel.complexes.symmetry import CHAIN_IDS, group_name
 from hhmodel.records import Ligand, Query
@@ -21,24 +21,31 @@ _LEAST_SUPPORT, _WORTH_A_WORD = 0.005, 0.15  # of an alternative, in the report 
 def describe_assembly(decision: Decision, states: Sequence[State], matches: Sequence[Match]) -> dict[str, Any]:
     layout, state = decision.layout, decision.state
     counts = layout.counts(1 + max(layout.kinds))
+    # A part of a larger assembly may be a state in its own right too.
+    same = [s for s in states if s is state or any(agree(a, b) for a in s.members[:1] for b in layout.leaders[:1])]
+    # Whoever asks for an oligomer has ruled out the monomer.
+    possible = 1 - sum(each.support for each in states if decision.asked and each.counts == (1,) != counts)
     joined = [each for each in matches if len(each.parts) > 1 and each.arrangement]
     return {
         "state": formula(counts),
         "name": oligomer(sum(counts)),
         "symmetry": group_name(layout.operators),
-        "support": state.support if state else 0.0,
+        "support": sum(each.support for each in same),
         "part_of": formula(larger.counts) if layout.leaders and (larger := layout.leaders[0].part_of) else None,
         "follows": [leader.name for leader in layout.leaders if len(leader.subunits) > 1],
         "sharing_an_interface": list(dict.fromkeys(each.arrangement.name for each in joined if each.arrangement)),
         "interfaces": [
             {
                 "chains": [CHAIN_IDS[a], CHAIN_IDS[b]],
-                "support": interface_support(states, (layout.kinds[a], layout.kinds[b]), contacts),
+                "support": interface_support(states, (layout.kinds[a], layout.kinds[b]), contacts)
+                / max(possible, 1e-9),
             }
             for (a, b), contacts in sorted(layout.interfaces.items())
             if a < b
         ],
-        "alternatives": [_state(each) for each in states if each is not state and each.support >= _LEAST_SUPPORT],
+        "alternatives": [
+            _state(each) for each in states if not any(each is s for s in same) and each.support >= _LEAST_SUPPORT
+        ],
     }
 
 

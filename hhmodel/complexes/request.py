@@ -28,6 +28,7 @@ class AssemblyTooLarge(TooLargeError):
 class Decision:
     layout: Layout
     state: State | None  # that the layout's first leader belongs to, or was cut out of; None if no template has it
+    asked: bool  # the user named the state
 
 
 def decide(
@@ -66,7 +67,7 @@ def decide(
             f"--assembly {formula(counts)}: no probable hit has such an assembly; "
             + (f"they offer {choices}" if choices else "none has these chains in contact")
         )
-    return Decision(layout, state)
+    return Decision(layout, state, wanted is not None)
 
 
 def _leaders(states: Sequence[State]) -> list[Arrangement]:

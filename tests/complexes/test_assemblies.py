@@ -188,6 +188,17 @@ def test_a_chain_that_nothing_places_stands_apart_with_a_warning(tmp_path):
     assert result.report["assembly"]["support"] == 0
 
 
+def test_the_records_of_a_query_file_are_the_chains(tetrameric, tmp_path):
+    enzyme = (EXAMPLE / "query.fasta").read_text().partition("\n")[2]
+    (fasta := tmp_path / "chains.fasta").write_text(f">one\n{enzyme}>two\n{enzyme.lower()}")
+    options = make_options(templates=tetrameric, complex=True, query=fasta)
+    assembly = assemble(read_chains([HHR], options, read_candidates), options, pipeline.choose).findings["assembly"]
+    assert (assembly["state"], assembly["part_of"]) == ("A2", "A4")
+    fasta.write_text(">one\nSIINFEKL\n")
+    with pytest.raises(InputError, match="has no record for 1ldn_A"):
+        read_chains([HHR], options, read_candidates)
+
+
 def test_one_chain_is_no_complex():
     with pytest.raises(InputError, match="two chains or more"):
         hhmodel.build(HHR, EXAMPLE / "templates", complex=True)
