@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,8 +24,8 @@ from hhmodel.search.sources import Source
 from hhmodel.training.aligner_examples import Examples
 
 QUERIES, SHUFFLED = 120, 20
-DOMAIN = 100  # residues
-TAIL = 5  # the best chains of a shuffled query that the tail of chance scores is fitted to
+DOMAIN, SMALLEST_DOMAIN = 100, 35  # residues
+TAIL = 5  # the best hits of a shuffled query that the tail of chance scores is fitted to
 
 
 def same_fold(query_ca: np.ndarray, template_ca: np.ndarray) -> bool:
@@ -57,17 +58,19 @@ def calibrate(examples: Examples, structures: Path, report: Callable[[str], None
     rng, path = np.random.default_rng(0), encoding.FOLDER / aligner.CALIBRATION
     names = rng.permutation(held_out_queries(examples)).tolist()
     rows, labels, best = [], [], []
+    traces = cache(lambda path, chain_id: read_chain(path, chain_id).xyz[:, CA].copy())
     for rank, name in enumerate(names[: QUERIES + SHUFFLED]):
         protein, shuffled = examples.proteins[name], rank < min(SHUFFLED, len(names) / 2)
         sequence = "".join(rng.permutation(list(protein.sequence))) if shuffled else protein.sequence
         query, sources, searched = _gather(name, sequence, structures)
+        chance = []
         for source in sources:
-            ca = read_chain(source.path, source.chain_id).xyz[:, CA]
+            ca, cells = traces(source.path, source.chain_id), len(sequence) * len(source.sequence)
             for hit in aligner.unrated_placements(query, source.side(), 2):
-                rows.append(aligner.probability_features(hit, len(sequence) * len(ca)))
+                rows.append(aligner.probability_features(hit, cells))
                 labels.append(not shuffled and _is_right(hit, protein.ca, ca))
-        if shuffled:
-            best.append(sorted((aligner.evidence(query, source.side()) for source in sources), reverse=True)[:TAIL])
+                chance.append(aligner.hit_evidence(hit, cells))
+        best += [sorted(chance, reverse=True)[:TAIL]] if shuffled else []
     features, truth = np.array(rows), np.array(labels, float)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -96,6 +99,6 @@ def _is_right(hit: Hit, query_ca: np.ndarray, template_ca: np.ndarray) -> bool:
     A close relative is right even where its domains have moved.
     """
     own, other = query_ca[hit.query_index], template_ca[hit.template_start + hit.template_index].astype(float)
-    domain = max(len(own), min(len(query_ca), len(template_ca), DOMAIN), DOMAIN // 2)
-    close = hit.identity > 0.4 and len(own) >= domain * 0.8
+    domain = max(len(own), min(len(query_ca), len(template_ca), DOMAIN), SMALLEST_DOMAIN)
+    close = hit.identity > 0.4 and len(own) >= max(0.6 * domain, 25)
     return close or (same_fold(own, other) and tm_fit(other, own, domain, False)[0] > 0.45)

@@ -11,7 +11,7 @@ from hhmodel.options import Options
 from hhmodel.records import PROBABLE, Candidates, Hit, Query, Skipped, Template
 from hhmodel.search.files import described_source
 from hhmodel.templates.library import Library
-from hhmodel.templates.mapping import map_hit
+from hhmodel.templates.mapping import map_hit, positions
 
 UNRELATED = PROBABLE / 2  # below this probability a named file is refused, if there is anything probable to build on
 
@@ -35,7 +35,7 @@ def with_named_files(candidates: Candidates, files: Sequence[File], options: Opt
     searched = [(hit, described_source(hit.description, options)) for hit in candidates.profile_hits]
     number = max((hit.number for hit in (*candidates.profile_hits, *candidates.hits)), default=0)
     wanted = {hit.number for hit in candidates.hits}
-    added: dict[int, tuple[Hit, File]] = {}
+    added: dict[int, tuple[Hit, tuple[Path, str]]] = {}
     groups = []
     for path, chain_id in dict.fromkeys(files):
         if own := [hit for hit, source in searched if source and source[0] == path and chain_id in (None, source[1])]:
@@ -93,5 +93,11 @@ def _aligned(query: Query, path: Path, chain_id: str | None, options: Options) -
     return found[:1] + [each for each in found[1:] if each[0].probability >= PROBABLE]
 
 
-def _load(hit: Hit, source: File, query: Query, library: Library) -> Template:
-    return map_hit(hit, len(query.sequence), library.read(*source), source[0])
+def _load(hit: Hit, source: tuple[Path, str], query: Query, library: Library) -> Template:
+    """The hit counts the chain's observed residues, so it needs mapping only if the file has changed since."""
+    (path, chain_id), structure, length = source, library.read(*source), len(query.sequence)
+    chain = structure.part(structure.members(chain_id))
+    if not chain.sequence.startswith(hit.template_sequence, hit.template_start):
+        return map_hit(hit, length, structure, path)
+    index = hit.template_start + np.arange(len(hit.template_sequence))
+    return Template(hit, chain, positions(hit, index, length), path, chain_id)

@@ -64,7 +64,7 @@ def candidates_from_found(found: Found, source: Path, options: Options) -> Candi
 def _from_search(search: Search, sequence: str | None, options: Options, library: Library) -> Candidates:
     files = options.template_files
     if sequence and files and not search.hits:
-        candidates = _without_hits(search.name, sequence)
+        candidates = without_hits(search.name, sequence)
     else:
         first = replace(options, hits=(), exclude=()) if files else options  # these may mean a named file's hit
         candidates = with_own_sources(candidates_from_search(search, sequence, first, library), options, library)
@@ -98,7 +98,9 @@ def _sequence(path: Path, search: Search) -> str:
     return sequence
 
 
-def _without_hits(name: str, sequence: str) -> Candidates:
+def without_hits(name: str, sequence: str) -> Candidates:
+    """One chain, for which there is no template yet."""
+
     def load(hit: Hit) -> Template:
         raise TemplateError(f"{hit.name} is not among the hits")
 
@@ -125,7 +127,7 @@ def _aligned_here(entries: Sequence[Entry], path: Path, options: Options, librar
             raise InputError(f"{path}, entry {entry.code}: {error}") from None
         files.append((template.path, template.chain_id))
     files += [file for file in options.template_files if file[1] or file[0] not in dict(files)]
-    found = with_named_files(_without_hits(target.code, target.row), files, options, library)
+    found = with_named_files(without_hits(target.code, target.row), files, options, library)
     if unused := [entry.code for entry in entries if not entry.is_structure and entry is not target]:
         note = f"Not used as templates, for want of coordinates: {', '.join(unused[:10])}."
         found = replace(found, notes=(*found.notes, note))

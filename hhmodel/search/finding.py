@@ -17,6 +17,7 @@ from hhmodel.search.folders import Gathered, from_folder
 from hhmodel.search.sources import Source, distinct, named_sources
 
 MOST_HITS = 100  # as many as the selection of templates considers
+_HOPELESS = 0.02  # probability below which a hit is left out, unless there is no other
 _WELL_PLACED = 8  # chains that are placed on every repeat of a query; the others get two placements
 
 
@@ -44,7 +45,8 @@ def result_text(name: str, query: Side, sources: Sequence[Source], searched: int
     found.sort(key=lambda each: (-round(each[0].probability, 2), -each[0].score))
     probable = [each for each in found if each[0].probability >= PROBABLE]
     spans = [(hit.query_index[0], hit.query_index[-1] + 1) for hit, _ in probable]
-    kept = ([probable[row] for row in spread(spans, MOST_HITS)] + found[len(probable) :])[:MOST_HITS]
+    doubtful = [each for each in found if _HOPELESS <= each[0].probability < PROBABLE]
+    kept = ([probable[row] for row in spread(spans, MOST_HITS)] + doubtful)[:MOST_HITS] or found[:1]
     hits = tuple(replace(hit, number=n, evalue=hit.evalue * searched) for n, (hit, _) in enumerate(kept, 1))
     search = Search(Path(), name, query.sequence, query.consensus, query.ss_pred, hits)
     return hhr_text(search, [length for _, length in kept], searched)

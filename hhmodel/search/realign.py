@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from hhmodel.records import Query, Template
-from hhmodel.search.aligner import make_hit, settled
+from hhmodel.search.aligner import best_scores, make_hit, settled
 from hhmodel.search.encoding import MAX_RESIDUES, Side, encode_query, encode_template
 
 MARGIN = 30  # residues by which an alignment may grow at either end; beyond them may lie another repeat
@@ -34,7 +34,7 @@ def realigned(query: Query, template: Template) -> Template:
         if paired[0] < taken or paired[-1] >= following or (np.diff(paired) < 1).any():
             return replace(template, notes=(*template.notes, f"{old.name} is not realigned: its chains change order."))
         a, b = own.cut(rows), other.cut(columns)
-        scores = a.vectors @ b.vectors.T
+        scores = best_scores(a, b)
         scores[part - rows.start, paired - columns.start] += trust[part]
         posterior, i, j = settled(scores, a, b)
         if not len(i):

@@ -98,6 +98,12 @@ def test_each_repeat_gets_a_hit_of_its_own(language_model, query):
     assert min(hit.reliability.mean() for hit in hits) > 0.7
 
 
+def test_natural_repeats_are_each_found(language_model, shared):
+    folder = shared / "data" / "hhr-wild" / "case-wga"  # four hevein domains of 43 residues, and hevein itself
+    hits = align(read_chain(folder / "2uvo.pdb.gz").sequence, read_chain(folder / "4wp4.pdb.gz"))
+    assert sorted(hit.query_index[15] // 43 for hit in hits if hit.probability > 0.5) == [0, 1, 2, 3]
+
+
 def test_swapped_domains_are_both_found(language_model, query):
     hits = align(query[150:] + query[:150], NATIVE)[:2]
     assert [hit.probability > 0.95 and len(hit.query_index) >= 150 for hit in hits] == [True, True]
@@ -109,6 +115,12 @@ def test_a_domain_is_found_where_two_windows_overlap(language_model, query):
     hit = align(filler[:500] + query[:140] + filler[500:], part(RELATIVE, slice(135)))[0]
     alone = align(query[:140], part(RELATIVE, slice(135)))[0]
     assert hit.probability > 0.95 and len({(i - 500, j) for i, j in pairs(hit)} & pairs(alone)) > 120
+
+
+def test_a_shared_tag_is_no_fold(language_model, query):
+    tag, other = "MGSSHHHHHHSSGLVPRGSH", part(RELATIVE, slice(200, 300))
+    hit = align(tag + query[:100], replace(other, sequence=tag + other.sequence[20:]))[0]
+    assert hit.identity > 0.8 and hit.probability < 0.5
 
 
 def test_the_limits_of_length(language_model):
