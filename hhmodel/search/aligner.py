@@ -2,9 +2,11 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -26,9 +28,13 @@ _GROWTH = 100  # query residues beyond the diagonal's reach that an alignment ma
 _TEMPER, _RELATED_BONUS = 0.85, 0.4  # a factor on each pair's score, and nats added to it
 _RELATED = 15.0  # evidence, in nats, from which all of that bonus is given; few unrelated chains reach it
 _ONE_PLACEMENT = 0.9  # if no pair's posterior reaches this, other placements are taking a share
-_LEAST_FOLD = 32  # residues. A shorter match, as between two purification tags, may be exact and says little of a fold.
+_LEAST_FOLD = 32  # residues; a shorter match may be exact, and still says little of a fold
 _FURTHER = 3.0  # evidence, in nats, from which a further placement is reported
 _CLOSE, _SAME_BONUS = 0.5, 4.0  # above this identity, identical pairs gain up to so many nats
+# His, FLAG, Strep, Myc and T7 tags with their linkers, and the sites of thrombin, TEV and 3C protease
+_TAG = re.compile(
+    "M?[GSRAKLE]{0,5}H{5,}[SG]{0,4}|DYKDDDDK|WSHPQFEK|EQKLISEEDL|MASMTGGQQMG|LVPRGSH?|ENLYFQ[GS]?|LEVLFQGP"
+)
 _MATCH_EDGES, _MATCH_SYMBOLS = np.array([-1.5, -0.5, 0.5, 1.5]) * math.log(2), "=-.+|"  # HH-suite's, set in bits
 
 
@@ -55,10 +61,14 @@ def evidence(query: Side, template: Side) -> float:
 def best_scores(query: Side, template: Side) -> np.ndarray:
     """Each pair's score in nats: the network's, or else its blend with the letters' if that explains the two better.
 
-    The language model does not know every family, and is confused by repeats.
+    The language model does not know every family, and is confused by repeats. A purification tag scores
+    nothing, since unrelated constructs share it.
     """
     learned = query.vectors @ template.vectors.T
-    return max(learned, _blended(learned, query, template), key=lambda each: _evidence(np.exp(each), query, template))
+    choices = learned, _blended(learned, query, template)
+    for tag, scores in product(_TAG.finditer(query.sequence), choices):
+        scores[tag.start() : tag.end()].clip(max=0, out=scores[tag.start() : tag.end()])
+    return max(choices, key=lambda each: _evidence(np.exp(each), query, template))
 
 
 def _blended(learned: np.ndarray, query: Side, template: Side) -> np.ndarray:

@@ -119,8 +119,9 @@ def test_a_domain_is_found_where_two_windows_overlap(language_model, query):
 
 def test_a_shared_tag_is_no_fold(language_model, query):
     tag, other = "MGSSHHHHHHSSGLVPRGSH", part(RELATIVE, slice(200, 300))
-    hit = align(tag + query[:100], replace(other, sequence=tag + other.sequence[20:]))[0]
-    assert hit.identity > 0.8 and hit.probability < 0.5
+    tagged = replace(other, sequence=tag + other.sequence[20:])
+    assert all(hit.probability < 0.5 for hit in align(tag + query[:100], tagged))
+    assert pairs(align(tagged.sequence, tagged)[0]) == {(k, k) for k in range(100)}
 
 
 def test_the_limits_of_length(language_model):
