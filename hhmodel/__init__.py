@@ -1,4 +1,4 @@
-"""Full-atom protein models from HHsearch results.
+"""Full-atom protein models from homologous structures.
 
 result = hhmodel.build("query.hhr", templates="structures", output="model.pdb")
 """
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
-__all__ = ["HHModelError", "build", "build_many", "complete", "complete_many", "mutate", "mutate_many", "run"]
+__all__ = ["HHModelError", "build", "build_many", "complete", "complete_many", "index", "mutate", "mutate_many", "run"]
 
 # ONNX Runtime reads this once, when it is imported. Every way in, workers too, passes through here first.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -24,6 +24,7 @@ from hhmodel.errors import HHModelError, InputError
 if TYPE_CHECKING:
     from hhmodel.batch import Outcome
     from hhmodel.output.result import Result
+    from hhmodel.search.index import Indexed
 
 
 def build(
@@ -76,6 +77,13 @@ def build_many(
     )
     by_input = {outcome.input: outcome for outcome in outcomes}
     return [by_input[path] for path in paths if path in by_input]
+
+
+def index(folder: str | os.PathLike) -> "Indexed":
+    """Prepare a large folder of structures for searching, as `hhmodel index` does. The index is kept in the cache."""
+    from hhmodel.search.index import index_folder
+
+    return index_folder(Path(folder).expanduser().absolute())
 
 
 def run(script: str | os.PathLike, *arguments: Any) -> dict[str, Any]:

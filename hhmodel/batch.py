@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
@@ -12,9 +12,9 @@ from typing import Any
 
 from hhmodel.errors import HHModelError, InputError, one_line
 from hhmodel.files import refuse_inputs
-from hhmodel.inputs.hhsuite import check_installation, will_search
+from hhmodel.inputs.searching import check_installation, will_search
 from hhmodel.options import ModelFormat, Options
-from hhmodel.output.fingerprint import fingerprint, input_files
+from hhmodel.output.fingerprint import fingerprint, input_files, searched_folders
 from hhmodel.output.places import Destination, Rendered, check_free, destination, finished_report, save
 from hhmodel.workers import Cluster, LocalWorker, available_cores
 
@@ -43,13 +43,20 @@ class Task:
     options: Options
     work: Callable[[], Rendered]  # is pickled, and so uses absolute paths
     request: str = ""  # what else than the input and the options decides the result
+    may_search: bool = False  # its input is searched with if it is a sequence
 
 
 def build_tasks(inputs: list[Path], output: Path, options: Options, format: ModelFormat | None = None) -> list[Task]:
     """The tasks of `hhmodel build`, one for each input."""
     places = {path: destination(path, output, format) for path in inputs}
     return [
-        Task(path, place, options, partial(_build, path.absolute(), options, place.format, place.search.absolute()))
+        Task(
+            path,
+            place,
+            options,
+            partial(_build, path.absolute(), options, place.format, place.search.absolute()),
+            may_search=True,
+        )
         for path, place in places.items()
     ]
 
@@ -59,23 +66,26 @@ def run_batch(
 ) -> Generator[Outcome, None, None]:
     """Yield each task's outcome as it ends. Only a fault of the whole batch, such as a full disk, raises."""
     _check_places(tasks)
-    if tasks and tasks[0].options.db and not scheduler:
-        check_installation(tasks[0].options)
+    folders, any_search = cache(searched_folders), False
     waiting: Work = {}
     fingerprints = {}
     for number, task in enumerate(tasks):
         path, place, options = task.input, task.place, task.options
         try:
-            fingerprints[number] = fingerprint(path, options, task.request)
+            searching = task.may_search and will_search(path, options)
+            request = folders(options) if searching or options.complex else task.request
+            fingerprints[number] = fingerprint(path, options, request)
             if not force and (report := finished_report(place, fingerprints[number], options)):
                 yield Outcome(path, place.path, report, reused=True)
                 continue
-            check_free(place, options.models, will_search(path, options), input_files(path, options))
-            waiting[number] = task.work
+            check_free(place, options.models, searching, input_files(path, options))
+            waiting[number], any_search = task.work, any_search or searching
         except (HHModelError, OSError) as error:
             yield Outcome(path, error=one_line(error))
     if not waiting:
         return
+    if not scheduler:
+        check_installation(tasks[0].options, any_search)
     with closing(_on_cluster(waiting, scheduler) if scheduler else _on_this_machine(waiting, jobs)) as answers:
         for number, answer in answers:
             task = tasks[number]

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -15,19 +14,16 @@ from hhmodel.assessment.report import make_report
 from hhmodel.backends import backend
 from hhmodel.backends.parting import set_apart
 from hhmodel.complexes.offer import offer
-from hhmodel.files import write_atomically
-from hhmodel.formats.text import read_text
 from hhmodel.guide import Guide, make_guide, precedence
 from hhmodel.guide.making import with_bounds
 from hhmodel.inputs import read_candidates
-from hhmodel.inputs.hhsuite import search, will_search
+from hhmodel.inputs.reading import candidates_from_found
+from hhmodel.inputs.searching import search, will_search
 from hhmodel.options import Options
-from hhmodel.output.fingerprint import fingerprint, input_files
-from hhmodel.output.places import Destination, check_free, save
+from hhmodel.output.fingerprint import fingerprint, input_files, searched_folders
+from hhmodel.output.places import Destination, check_free, save, save_search
 from hhmodel.output.result import Result
-from hhmodel.output.seal import sealed_search
 from hhmodel.records import Candidates, Model, Problem, in_words
-from hhmodel.restraints.runtime import thread_count
 from hhmodel.templates import cutting, selection
 
 
@@ -56,9 +52,9 @@ def run(path: Path, options: Options, search_file: Path | None = None) -> Result
 
 def run_and_save(path: Path, options: Options, place: Destination) -> Result:
     """As `run`, and write the files. Names that are taken are refused before the work, not after it."""
-    inputs = input_files(path, options)
-    check_free(place, options.models, will_search(path, options), inputs)
-    mark = fingerprint(path, options)
+    inputs, searching = input_files(path, options), will_search(path, options)
+    check_free(place, options.models, searching, inputs)
+    mark = fingerprint(path, options, searched_folders(options) if searching or options.complex else "")
     result = run(path, options, place.search)
     save(result.render(place.format), place, mark, inputs)
     return result
@@ -69,14 +65,12 @@ def read(path: Path, options: Options, search_file: Path | None, stages: Stages)
     if not will_search(path, options):
         with stages("reading"):
             return read_candidates(path, options), None
-    with TemporaryDirectory(prefix="hhmodel-") as folder:
-        with stages("searching"):
-            hhr, query = search(path, options, Path(folder), thread_count())
-        text = read_text(hhr)
-        if search_file:
-            write_atomically(search_file, sealed_search(text))
-        with stages("reading"):
-            return read_candidates(search_file or hhr, replace(options, query=options.query or query)), text
+    with stages("searching"):
+        found = search(path, options)
+    if search_file:
+        save_search(found.text, search_file)
+    with stages("reading"):
+        return candidates_from_found(found, search_file or path, options), found.text
 
 
 def read_request(
@@ -97,7 +91,7 @@ def read_request(
 
     chains = read_chains([path, *options.partners], options, read_one)
     if (hhr := "".join(searches) or None) and search_file:
-        write_atomically(search_file, sealed_search(hhr))
+        save_search(hhr, search_file)
     return chains, hhr
 
 

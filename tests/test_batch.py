@@ -98,3 +98,16 @@ def test_a_worker_has_one_thread_and_outlives_errors_and_crashes():
             run(partial(os._exit, 3))
         assert run(os.getpid) != process
         assert not os.path.exists(litter)
+
+
+def test_any_new_structure_in_a_searched_folder_triggers_a_rebuild(tmp_path, language_model):
+    def rerun():
+        (outcome,) = hhmodel.build_many([tmp_path / "q.fasta"], tmp_path / "pdb", tmp_path / "out")
+        return outcome.reused, len(outcome.report["templates"])
+
+    (tmp_path / "q.fasta").write_text((EXAMPLE / "query.fasta").read_text().splitlines()[1][:90])
+    (tmp_path / "pdb").mkdir()
+    shutil.copy(EXAMPLE / "templates/1a5z_A.pdb.gz", tmp_path / "pdb")
+    assert [rerun(), rerun()] == [(False, 1), (True, 1)]
+    shutil.copy(EXAMPLE / "templates/1ez4_A.pdb.gz", tmp_path / "pdb")
+    assert rerun() == (False, 2)

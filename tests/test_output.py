@@ -13,7 +13,7 @@ from hhmodel.errors import InputError, OutputError
 from hhmodel.files import write_atomically
 from hhmodel.options import Options
 from hhmodel.output.fingerprint import Consulted, fingerprint, template_state
-from hhmodel.output.places import Rendered, destination, finished_report, save
+from hhmodel.output.places import Rendered, destination, finished_report, save, save_search
 from hhmodel.output.seal import sealed_search
 
 
@@ -136,3 +136,9 @@ def test_a_template_is_not_replaced_even_if_it_is_named(tmp_path):
         with pytest.raises(OutputError, match="this is an input"):
             hhmodel.build(EXAMPLE / "query.hhr", tmp_path, output)
     assert template.read_bytes() == content
+
+
+def test_a_search_never_replaces_someone_elses(tmp_path):
+    (tmp_path / "q.hhr").write_text("Query q\nCommand hhsearch\n")
+    with pytest.raises(OutputError, match="not written by hhmodel"):
+        save_search("Query new\n", tmp_path / "q.hhr")

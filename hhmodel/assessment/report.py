@@ -1,18 +1,17 @@
 """The JSON report of a run, and the remarks that go into its model files."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hhmodel import __version__
 from hhmodel.assessment.findings import describe_assessment, flaws, unplaced, why_unreliable
+from hhmodel.assessment.values import describe_hit, plain
 from hhmodel.formats.model import stand_in_notes
 from hhmodel.options import Options
-from hhmodel.records import PROBABLE, Hit, Model, Problem, Query, Template, in_words
+from hhmodel.records import PROBABLE, Model, Problem, Query, Template, in_words
 
 REPORT_FORMAT = 1
 LONGEST_RELIABLE_GAP = 12  # residues; loop prediction without a template seldom succeeds beyond this
@@ -71,33 +70,6 @@ def remarks(report: dict[str, Any]) -> list[str]:
         f"UNRELIABLE RESIDUES {in_words([each])}: no probable template" for each in report["unreliable_stretches"]
     ]
     return warnings + stretches + report["notes"]
-
-
-def describe_hit(hit: Hit, query: Query) -> dict[str, Any]:
-    """A hit's name, scores and place on the query."""
-    return {
-        "number": hit.number,
-        "name": hit.name,
-        "probability": 100 * hit.probability,
-        "evalue": hit.evalue,
-        "identity": hit.identity,
-        "aligned": len(hit.query_index),
-        "first": query.numbers[hit.query_index[0]],
-        "last": query.numbers[hit.query_index[-1]],
-    }
-
-
-def plain(value: Any) -> Any:
-    """The same in JSON's own types: numbers to five digits, and None where one is unknown."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float):
-        return float(f"{value:.5g}") if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    return str(value) if isinstance(value, Path) else value
 
 
 def _long_gaps(query: Query, covered: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from hhmodel import __version__
 from hhmodel.cli.build import build
 from hhmodel.cli.complete import complete
 from hhmodel.cli.hits import hits
+from hhmodel.cli.index import index
 from hhmodel.cli.mutate import mutate
 from hhmodel.cli.rewrite import rewrite
 from hhmodel.cli.run import RUN_SETTINGS, run
@@ -27,7 +28,7 @@ app = typer.Typer(
     rich_markup_mode=None,  # formatting with Rich would double the time of --help
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for command in (build, complete, mutate, hits, rewrite, serve, train):
+for command in (build, complete, mutate, hits, index, rewrite, serve, train):
     app.command()(command)
 app.command(context_settings=RUN_SETTINGS)(run)
 

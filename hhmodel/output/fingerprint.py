@@ -8,6 +8,7 @@ from pathlib import Path
 from hhmodel import __version__
 from hhmodel.formats.text import query_beside
 from hhmodel.options import Options
+from hhmodel.search.files import coordinate_files
 from hhmodel.templates.library import Library
 
 
@@ -33,6 +34,11 @@ def fingerprint(source: Path, options: Options, request: str = "") -> str:
     databases = [_stamp(f"{prefix}_cs219.ffindex") for prefix in (options.db, options.sequence_db) if prefix]
     contents = [file_digest(path) for path in input_files(source, options)]
     return digest(repr((__version__, options, request, databases, contents)).encode())
+
+
+def searched_folders(options: Options) -> str:
+    """Changes with any coordinate file in the template folders, all of which a built-in search looks at."""
+    return "" if options.db else digest(repr([coordinate_files(folder) for folder in options.templates]).encode())
 
 
 def template_state(names: tuple[str, ...], files: tuple[str, ...], options: Options) -> str:

@@ -113,6 +113,16 @@ def save(
     return models
 
 
+def save_search(hhr: str, path: Path) -> None:
+    """Keep a search before anything is built from it. Only one of our own, unchanged, is replaced."""
+    if path.is_file() and (content := path.read_bytes()) and not is_intact(content):
+        if not _unchanged(path, _read_report(Destination(path.with_suffix(".pdb"), "pdb"))):
+            raise OutputError(
+                f"{path}: exists and was not written by hhmodel, or was changed; move it, or choose another -o"
+            )
+    write_together({path: sealed_search(hhr)})
+
+
 def finished_report(place: Destination, fingerprint: str, options: Options) -> dict[str, Any] | None:
     """The report of an earlier run with this fingerprint, if its files and its templates are still as they were."""
     report = _read_report(place)
