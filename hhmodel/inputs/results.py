@@ -22,8 +22,10 @@ def candidates_from_search(
     search: Search, sequence: str | None, options: Options, library: Library | None = None
 ) -> Candidates:
     """`sequence` is the whole query in upper case. Without it, only what the alignments show can be modelled."""
-    if not search.hits:
+    if not search.hits and not (options.complex and sequence):
         raise InputError(f"{search.source}: the search has no alignments, so there is no template to build on")
+    if sequence and not search.hits:  # a chain of a complex may still be found beside its partner's hit
+        search = replace(search, sequence=sequence)
     if sequence is not None and (difference := disagreement(search, sequence)):
         raise InputError(f"{search.source}: the query's sequence is not the one that was searched: {difference}")
     library = library or library_of(options)

@@ -14,9 +14,11 @@ from hhmodel import pipeline
 from hhmodel.chemistry import CA, CB, C, N
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import HHModelError, InputError
+from hhmodel.formats.hhr import parse_searches
 from hhmodel.formats.structure import read_chain, read_structure
 from hhmodel.formats.text import read_text
 from hhmodel.inputs import read_candidates
+from hhmodel.inputs.results import candidates_from_search
 from hhmodel.options import Options
 
 NATIVE = read_chain(EXAMPLE / "native.pdb.gz")
@@ -289,3 +291,11 @@ def test_old_line_ends_and_no_break_spaces_in_coordinates(tmp_path):
     for odd in mmcif.replace("\n", "\r"), text.replace(" ", "\N{NO-BREAK SPACE}"):
         (path := tmp_path / "odd").write_bytes(odd.encode())
         np.testing.assert_array_equal(read_chain(path).xyz, NATIVE.xyz[:30])
+
+
+def test_only_a_chain_of_a_complex_may_have_no_hits(tmp_path):
+    (empty,) = parse_searches(search(), tmp_path / "x.hhr")
+    candidates = candidates_from_search(empty, S, Options(templates=(tmp_path,), complex=True))
+    assert (candidates.query.sequence, candidates.hits) == (S, ())
+    with pytest.raises(InputError, match="no alignments"):
+        candidates_from_search(empty, S, Options(templates=(tmp_path,)))
