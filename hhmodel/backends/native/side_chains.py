@@ -9,7 +9,7 @@ from hhmodel.backends.native.contacts import Spheres
 from hhmodel.backends.native.energy import Terms
 from hhmodel.backends.native.images import Images
 from hhmodel.backends.native.tables import tables
-from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, SG, SLOTS
+from hhmodel.chemistry import CB, CHI_COUNT, HAS_ATOM, PRO, SG, SLOTS
 from hhmodel.geometry.angles import chi_angles, chi_atoms, place
 from hhmodel.guide import Guide
 from hhmodel.restraints.compiled import inner, kernel
@@ -40,15 +40,17 @@ class Rotamers:
         return Rotamers(*(column[rows] for column in vars(self).values()))
 
 
-def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray) -> Rotamers:
-    """The likely library rotamers of the wanted residues (n,). One that the templates show takes their exact angles.
+def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.ndarray | None = None) -> Rotamers:
+    """The likely library rotamers of the wanted residues (n,), by the refiner's `fine` χ or else the joint network's.
 
-    A pinned residue, such as a metal's ligand, keeps its template's side chain wherever it has one.
+    One that the templates show takes their exact angles. A pinned residue, such as a metal's ligand, keeps its
+    template's side chain wherever it has one.
     """
     evidence, types = guide.evidence, guide.evidence.types
     bins = tables().rotamer_bins[types[wanted]]
     wells = np.pad(bins.argmax(3)[..., :-1] // 2, ((0, 0), (0, 0), (1, 0)))
-    given = guide.prediction.chi[wanted[:, None, None], np.arange(4), wells]  # (n, rotamers, 4, 6)
+    coarse = guide.prediction.chi[wanted] if fine is None else fine.reshape(len(fine), 4, 3, 6, 4).sum(-1)
+    given = coarse[np.arange(len(wanted))[:, None, None], np.arange(4), wells]  # (n, rotamers, 4, 6)
     probability = np.where(bins.any(3), np.einsum("lrcb,lrcb->lrc", given, bins), 1).prod(2)
     probability *= tables().rotamer_frequency[types[wanted]] > 0
     probability /= probability.max(1, keepdims=True) + 1e-30
@@ -57,6 +59,11 @@ def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray) -> Rotamers
     residue = wanted[row]
     kind = types[residue]
     centre, spread = tables().rotamer_chi[kind, number].astype(float), tables().rotamer_spread[kind, number]
+    period = np.where(HALF_TURN[kind], np.pi, 2 * np.pi)
+    if fine is not None:  # the mean within the rotamer's wells
+        density = fine[row[:, None], np.arange(4), wells[row, number]] * bins[row, number].repeat(4, -1) + 1e-12
+        mean = (density @ (np.arange(24) + 0.5)) / density.sum(-1) / 24 * period
+        centre += ((mean - centre + period / 2) % period - period / 2) * bins[row, number].any(-1) * (kind != PRO)[:, None]
 
     # Average the templates' angles, as far along the side chain as they are in the rotamer's wells.
     seen = chi_bins(evidence.chi, types)[:, residue]  # (K, R, 4)
@@ -65,7 +72,6 @@ def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray) -> Rotamers
     similarity = evidence.similarity.clip(0.2)[evidence.owner]
     likeness = np.where(evidence.template_types == types, 0.2 + 6 * similarity**2, 0.15)
     weight = agrees * (trust * likeness)[:, residue, None]
-    period = np.where(HALF_TURN[kind], np.pi, 2 * np.pi)
     off = (np.nan_to_num(evidence.chi[:, residue]) - centre + period / 2) % period - period / 2
     chi = centre + (weight * off.clip(-2.5 * spread, 2.5 * spread)).sum(0) / (weight.sum(0) + 1)
     cost = -np.log(probability[row, number])
@@ -75,6 +81,13 @@ def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray) -> Rotamers
     source = np.where(whole, guide.prediction.trust, -np.inf).argmax(0)[residue]
     chi[held] = np.nan_to_num(evidence.chi[source, residue])[held]
     return Rotamers(residue, chi, spread, cost, np.full((len(row), SLOTS, 3), np.nan), np.zeros(len(row), bool))
+
+
+def likeliest(rotamers: Rotamers, length: int) -> np.ndarray:
+    """(L, 4) the χ of each residue's cheapest rotamer."""
+    chi, order = np.zeros((length, 4)), np.argsort(-rotamers.cost, kind="stable")
+    chi[rotamers.residue[order]] = rotamers.chi[order]
+    return chi
 
 
 def with_given(rotamers: Rotamers, types: np.ndarray, fixed: np.ndarray, observed: np.ndarray) -> Rotamers:

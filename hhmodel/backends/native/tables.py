@@ -30,8 +30,11 @@ BOND_STEPS = _bond_steps()  # (20, 14, 14) bonds between two atoms of one residu
 
 def rama_classes(types: np.ndarray) -> np.ndarray:
     """0 general, 1 Gly, 2 Pro, 3 before Pro, 4 Ile and Val."""
-    branched = np.isin(types, [AMINO_ACIDS.index("I"), AMINO_ACIDS.index("V")])
-    return np.select([types == GLY, types == PRO, np.append(types[1:] == PRO, False), branched], [1, 2, 3, 4])
+    branched = (types == AMINO_ACIDS.index("I")) | (types == AMINO_ACIDS.index("V"))
+    classes = 4 * branched
+    classes[:-1][types[1:] == PRO] = 3
+    classes[types == PRO], classes[types == GLY] = 2, 1
+    return classes
 
 
 @dataclass(frozen=True)
