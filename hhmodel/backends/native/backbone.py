@@ -1,14 +1,17 @@
-"""The backbone's draft, from the templates' restraints, and the mending of its faults."""
+"""The backbone: a draft from the templates' restraints, the refiner's corrections, and the mending of faults."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hhmodel.backends.native import faults, loops, side_chains
+from hhmodel.backends.native import faults, loops, refinement, side_chains
 from hhmodel.backends.native.domains import place_groups
 from hhmodel.backends.native.growth import Grower, make_grower
-from hhmodel.backends.native.job import PEGS, Job
+from hhmodel.backends.native.job import PEGS, Job, is_restrained
 from hhmodel.backends.native.ligands import place_ligands
+from hhmodel.backends.native.refiner import Opinion
+from hhmodel.backends.native.scene import CHI_BINS
 from hhmodel.backends.native.start import starting_backbone
 from hhmodel.backends.native.system import System, relax, released
 from hhmodel.chemistry import CA, CB, HAS_ATOM, C, N, O
@@ -18,23 +21,64 @@ from hhmodel.geometry.peptides import with_backbone
 UNUSABLE = 0.35  # below this, a template's residue is not copied but grown
 DOUBTFUL = 0.6  # below this, it is grown again in case that does better
 CERTAIN = 0.9  # above this, an outlier in φ and ψ is the template's own
-FIRST_STEPS, SECOND_STEPS = 150, 30  # of the backbone's minimisation, before and after its stretches are tried again
+FIRST_STEPS, SECOND_STEPS = 70, 25  # of minimisation: the draft's, and each one after a change
+STARTS, _FEWEST_STARTS = 48, 8  # rough loops for the refiner: for all of a start's gaps together, and for each
+GROWTHS = 4  # of a loop that had all the starts
 TRIES, REPAIRS = 1, 2  # rounds of growing again: for doubtful and faulty stretches, then for faulty ones alone
 _RELEASES = (1, 2, 4, 6, 9)  # residues either side of a break that lose their restraints, until it heals
 _ATTEMPTS = 6  # at a model without a knot
 
 
-def build_backbone(job: Job, system: System, tries: int) -> tuple[np.ndarray, System, bool]:
-    """The first backbone without a new knot, or failing that the first of all; its system; and whether it has one."""
-    knotted = []
+class Backbone(NamedTuple):
+    """A finished backbone, and what the side chains' stage needs to know of it."""
+
+    xyz: np.ndarray  # (atoms, 3)
+    system: System
+    chi: np.ndarray  # (L, 4, 3, 24) the refiner's probabilities; NaN for the residues that it has not seen
+    knotted: bool  # although its templates are not
+
+
+def build_backbone(job: Job, system: System) -> Backbone:
+    """The first backbone without a new knot, or failing that the first of all."""
+    failures = []
     for attempt in range(2 if job.problem.start else _ATTEMPTS):
         xyz = draft(job, system, attempt)
-        mended = _mend(job, system, xyz, tries) if job.loose.any() else system
+        refined, chi = _refine(job, system, xyz)
+        if job.loose.any():
+            refined = _mend(job, refined, xyz, 0 if job.problem.quick or job.traced else TRIES)
         if not faults.has_new_knot(job.residues(xyz)[:, CA], job.problem, job.loose):
-            return xyz, mended, False
-        knotted.append((xyz, mended, True))
+            return Backbone(xyz, refined, chi, False)
+        failures.append(Backbone(xyz, refined, chi, True))
         job = replace(job, aloof=job.aloof + 0.6)
-    return knotted[0]
+    return failures[0]
+
+
+def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarray]:
+    """Move the draft to where the refiner wants it. Returns the system that holds it there, and Backbone.chi."""
+    chi, drafted = np.full((len(job.types), 4, 3, CHI_BINS), np.nan, np.float32), job.loose & ~job.observed
+
+    def settle(opinion: Opinion, alone: bool) -> System:
+        following = refinement.following(job, system, xyz, opinion, alone)
+        _add_cb(job, xyz, opinion.residues)
+        job.restore(xyz)
+        relax(job, following.field, xyz, SECOND_STEPS)
+        return following
+
+    guessed = refinement.guessed_loops(job)
+    starts = _FEWEST_STARTS if job.problem.quick else max(STARTS // max(len(guessed), 1), _FEWEST_STARTS)
+    for number, loose in enumerate(guessed):
+        opinion = refinement.opinion_of_loop(job, xyz, loose, np.any(guessed[number:], 0), starts)
+        system, chi[loose] = settle(opinion, alone=not is_restrained(job.problem)), opinion.chi
+        # A mean of loops is no loop: grow real ones along it, and keep the best.
+        grower, drafted = _grower(job, system), drafted & ~loose
+        for _ in range(max(GROWTHS * starts // STARTS, 1)):
+            _regrow(job, grower, xyz, loose, np.zeros_like(loose))
+    if drafted.any():
+        opinion = refinement.opinion_of_draft(job, xyz, drafted)
+        chi[drafted] = opinion.chi
+        if not (job.traced or job.problem.bounds_alone):
+            system = settle(opinion[job.aloof[drafted] == 0], alone=False)
+    return system, chi
 
 
 def _grower(job: Job, system: System) -> Grower:
@@ -77,7 +121,7 @@ def draft(job: Job, system: System, attempt: int = 0) -> np.ndarray:
         job.images.place(xyz)
         loops.grow_stretch(grower, xyz, stretch, job.rng)
     _add_oxygens(residues, job.rng)
-    add_cb(job, xyz)
+    _add_cb(job, xyz, np.flatnonzero(np.isnan(residues[:, CB, 0]) | job.loose & ~job.observed))
     xyz += job.rng.normal(0, 0.02, xyz.shape) * job.movable[:, None]
     job.restore(xyz)
     relax(job, system.field, xyz, FIRST_STEPS)
@@ -93,10 +137,9 @@ def _add_oxygens(residues: np.ndarray, rng: np.random.Generator) -> None:
     residues[bare, O] = carbon + 1.231 * outwards / np.linalg.norm(outwards, axis=1, keepdims=True)
 
 
-def add_cb(job: Job, xyz: np.ndarray) -> None:
-    """Give an ideal CB to every residue that lacks one, or whose backbone is not the observed one."""
+def _add_cb(job: Job, xyz: np.ndarray, rows: np.ndarray) -> None:
+    """Give these residues (n,) an ideal CB."""
     residues = job.residues(xyz)
-    rows = np.flatnonzero(HAS_ATOM[job.types, CB] & (np.isnan(residues[:, CB, 0]) | job.loose & ~job.observed))
     residues[rows, CB] = np.nan
     residues[rows, CB] = side_chains.with_side_chains(residues[rows], job.types[rows], np.zeros((len(rows), 4)))[:, CB]
     residues[~HAS_ATOM[job.types, CB], CB] = np.nan

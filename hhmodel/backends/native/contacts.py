@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hhmodel.backends.native.tables import BOND_STEPS
-from hhmodel.chemistry import ATOM_NAMES, CA, CB, SLOTS, C, N
+from hhmodel.chemistry import AMINO_ACIDS, ATOM_NAMES, CA, CB, SLOTS, C, N
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.neighbours import grid_pairs
 from hhmodel.restraints.vectors import distance, point
@@ -17,6 +17,7 @@ _CARBONYL, _ALPHA = 1.6, 1.75  # carbons with fewer hydrogens come closer
 HYDROGEN_BOND = 2.7  # Å between two polar atoms: the short end of the usual 2.7 to 3.2
 LONGEST_CONTACT = 2 * max(RADII.values())
 _LOCAL_RELIEF = 0.2  # Å off the contact of atoms four bonds apart, which common torsions bring that close
+_ARG = AMINO_ACIDS.index("R")  # the one side chain that can fold back on itself
 _CELLS = 32  # along each axis of the grid that finds the surroundings of the wanted atoms
 
 _ELEMENTS = np.array([[name[0] for name in names] + ["C"] * (SLOTS - len(names)) for names in ATOM_NAMES])
@@ -92,7 +93,7 @@ def _keep_contacts(
         if j >= len(types):
             steps = 0 if i == j else 99
         elif i == j:
-            steps = bond_steps[types[i], slot[a], slot[b]] if min(slot[a], slot[b]) <= CB else 0
+            steps = bond_steps[types[i], slot[a], slot[b]] if min(slot[a], slot[b]) <= CB or types[i] == _ARG else 0
         elif bridged[i] == j and min(slot[a], slot[b]) >= CB:
             steps = 0
         elif i + 1 == j and chain[i] == chain[j]:

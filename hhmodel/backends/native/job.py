@@ -46,6 +46,11 @@ class Job:
         return np.isfinite(self.firmness)
 
     @property
+    def traced(self) -> bool:
+        """Whether the start's CA atoms, and not the templates, say where the residues belong."""
+        return bool(self.problem.start and self.problem.start.hold_ca)
+
+    @property
     def pegs(self) -> np.ndarray:
         """(L, 4) the atom index of each peg."""
         return np.arange(len(self.movable) - PEGS * len(self.types), len(self.movable)).reshape(-1, PEGS)
@@ -64,6 +69,12 @@ class Job:
         fixed = ~self.residues(self.movable) & ~np.isnan(self.given[..., 0])
         self.residues(xyz)[fixed] = self.given[fixed]
         self.images.place(xyz)
+
+
+def is_restrained(problem: Problem) -> bool:
+    """Whether the user has set any distance or dihedral."""
+    bounds = problem.bounds
+    return bounds is not None and any(len(each.atoms) for each in (bounds.curves, bounds.distances, bounds.dihedrals))
 
 
 def make_job(problem: Problem, guide: Guide, seed: int) -> Job:
@@ -86,7 +97,7 @@ def make_job(problem: Problem, guide: Guide, seed: int) -> Job:
     firmness *= partners / (partners + 25 * np.exp(-partners / 15))  # being sure of few neighbours fixes no place
     firmness[~free[:, CA] | images.residues] = np.inf
     observed = (np.abs(evidence.xyz[:, :, CA] - given[:, CA]).max(2) < 0.01).any(0)
-    observed &= not (problem.bounds or (start and start.hold_ca))  # these say for themselves what holds it
+    observed &= not (is_restrained(problem) or (start and start.hold_ca))  # these say for themselves what holds it
     aloof = np.where((partners < _FEW_PARTNERS) & ~evidence.aligned.any(0), _ALOOF, 0.0)
     return Job(
         problem, guide, sites, images, given, obstacles, movable, firmness, observed, aloof, np.random.default_rng(seed)

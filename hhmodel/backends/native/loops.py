@@ -9,7 +9,7 @@ from hhmodel.backends.native.minimise import acting, minimise
 from hhmodel.chemistry import CB, SLOTS, C, N
 
 BEAM, TAIL_BEAM = 24, 8  # partial chains kept; a coil that nothing holds needs few
-LOCAL_STEPS = 50  # of minimisation: enough to close a grown loop and compare its energy
+LOCAL_STEPS = 30  # of minimisation: enough to close a grown loop and compare its energy
 _SHORTEST_LOOP = 3  # peptides between two anchors: fewer cannot close
 _SPAN = 2.9  # Å per peptide that a loop may be asked to bridge; short of growth.REACH, to leave it a choice
 _FIRST_RESIDUE = np.array([[-1.459, 0, 0], [0, 0, 0], [0.546, 1.424, 0]])  # N, CA, C

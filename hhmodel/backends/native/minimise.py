@@ -1,4 +1,4 @@
-"""A force field, and its minimisation by L-BFGS in Cartesian space."""
+"""A force field, and its minimisation by L-BFGS in Cartesian space, preconditioned along the bonds."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -18,6 +18,9 @@ _LONGEST_STEP = 0.6  # Å that any coordinate moves at once: too little to pass 
 _MARGIN = 1.2  # Å beyond contact that the neighbour list reaches; it is made again when an atom has moved that far
 _SPRINGS_PER_PART = 30_000  # fewer are not worth a thread
 _MOST_PARTS = 8
+# How much stiffer the preconditioner takes a bond to be than all else that holds an atom. From 4 to 15, drafts of the
+# training searches need a quarter of the steps that they need without one.
+_COUPLING = 6.0
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Field:
     spheres: Spheres
     repulsion: float  # RT/Å² of overlap
     images: Images
+    parent: np.ndarray  # (atoms,) int64 an earlier atom that each is bonded to, or -1
 
 
 def acting(field: Field, present: np.ndarray, free: np.ndarray) -> Field:
@@ -96,6 +100,7 @@ def minimise(field: Field, xyz: np.ndarray, free: np.ndarray, steps: int) -> np.
     moves, changes = np.zeros((2, _HISTORY, 3 * len(atoms)))
     curvatures = np.zeros(_HISTORY)
     gradient, trial_gradient, direction = np.zeros((3, 3 * len(atoms)))
+    tree = _factorise(atoms, field.parent, _COUPLING)
     listed_at, contacts = xyz.copy(), contact_springs(field, xyz, free)
     with ThreadPoolExecutor(thread_count()) as threads:
         pool = threads if thread_count() > 1 else None
@@ -103,7 +108,7 @@ def minimise(field: Field, xyz: np.ndarray, free: np.ndarray, steps: int) -> np.
         level, taken, refused = _gather(out, atoms, gradient), 0, 0
         for _ in range(steps if len(atoms) else 0):
             if not refused:
-                length = _choose_direction(gradient, moves, changes, curvatures, taken, direction)
+                length = _choose_direction(gradient, moves, changes, curvatures, taken, *tree, direction)
             furthest = _move(xyz, atoms, direction, length, listed_at)
             field.images.place(xyz)
             if furthest > _MARGIN:
@@ -185,12 +190,45 @@ def _remember(
 
 
 @kernel
+def _factorise(atoms: np.ndarray, parent: np.ndarray, coupling: float) -> tuple[np.ndarray, np.ndarray]:
+    """LDLᵀ of the free atoms on unit springs, each joined to its parent by a stiff one. A tree makes no fill-in.
+
+    Returns each atom's parent among them (itself if it has none), and (n, 2) its entry in -L and in 1 / D.
+    """
+    row = np.full(len(parent) + 1, -1)
+    for n in range(len(atoms)):
+        row[atoms[n]] = n
+    above, pivots, factors = np.empty(len(atoms), np.uint32), np.ones(len(atoms)), np.zeros((len(atoms), 2))
+    for n in range(len(atoms) - 1, -1, -1):
+        other = row[parent[atoms[n]]]
+        pivots[n] += coupling * (parent[atoms[n]] >= 0)
+        above[n], factors[n, 1] = n if other < 0 else other, 1 / pivots[n]
+        if other >= 0:
+            factors[n, 0] = coupling / pivots[n]
+            pivots[other] += coupling * (1 - factors[n, 0])
+    return above, factors
+
+
+@inner
+def _solve(above: np.ndarray, factors: np.ndarray, forces: np.ndarray) -> None:
+    """Turn forces (3 n,) into the moves of that tree of springs, in which an atom drags its neighbours along."""
+    for n in range(len(above) - 1, -1, -1):
+        for axis in range(3):
+            forces[3 * above[n] + axis] += factors[n, 0] * forces[3 * n + axis]
+    for n in range(len(above)):
+        for axis in range(3):
+            forces[3 * n + axis] = factors[n, 1] * forces[3 * n + axis] + factors[n, 0] * forces[3 * above[n] + axis]
+
+
+@kernel
 def _choose_direction(
     gradient: np.ndarray,
     moves: np.ndarray,
     changes: np.ndarray,
     curvatures: np.ndarray,
     taken: int,
+    above: np.ndarray,
+    factors: np.ndarray,
     direction: np.ndarray,
 ) -> float:
     """The two-loop recursion. Returns the step length: 1, unless an atom would move too far."""
@@ -202,7 +240,12 @@ def _choose_direction(
         shares[slot] = _dot(moves[slot], direction) / curvatures[slot]
         _add_scaled(direction, changes[slot], -shares[slot])
     newest = (taken - 1) % _HISTORY
-    scale = curvatures[newest] / _dot(changes[newest], changes[newest]) if taken else 1e-4
+    scale = 1e-3
+    if taken:
+        eased = changes[newest].copy()
+        _solve(above, factors, eased)
+        scale = curvatures[newest] / _dot(changes[newest], eased)
+    _solve(above, factors, direction)
     _add_scaled(direction, direction, scale - 1)
     for step in range(oldest, taken):
         slot = step % _HISTORY

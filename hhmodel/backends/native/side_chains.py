@@ -19,6 +19,7 @@ from hhmodel.restraints.vectors import point, put
 
 MOST_ROTAMERS, RAREST = 12, 0.004  # per residue; probability beside the likeliest one's
 OVERLAP, WORST_OVERLAP = 0.3, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
+HEDGE = 4.0  # RT against a rotamer that lies far from the residue's other likely ones; tuned on the training searches
 _OBSERVED = 2.0  # RT in favour of a side chain as it was observed: most stay as they are beside a mutation
 _ASTRAY = 4.0  # RT against a rotamer for each given χ that is not its own: it is only there in case none fits
 # In RT, for each sweep: warm at first, so that the start is forgotten, and longest at the true temperature
@@ -38,6 +39,12 @@ class Rotamers:
 
     def __getitem__(self, rows: np.ndarray) -> "Rotamers":
         return Rotamers(*(column[rows] for column in vars(self).values()))
+
+
+def join(first: Rotamers, second: Rotamers) -> Rotamers:
+    """The rotamers of both."""
+    both = Rotamers(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))
+    return both[np.argsort(both.residue, kind="stable")]
 
 
 def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.ndarray | None = None) -> Rotamers:
@@ -63,7 +70,9 @@ def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.nd
     if fine is not None:  # the mean within the rotamer's wells
         density = fine[row[:, None], np.arange(4), wells[row, number]] * bins[row, number].repeat(4, -1) + 1e-12
         mean = (density @ (np.arange(24) + 0.5)) / density.sum(-1) / 24 * period
-        centre += ((mean - centre + period / 2) % period - period / 2) * bins[row, number].any(-1) * (kind != PRO)[:, None]
+        centre += (
+            ((mean - centre + period / 2) % period - period / 2) * bins[row, number].any(-1) * (kind != PRO)[:, None]
+        )
 
     # Average the templates' angles, as far along the side chain as they are in the rotamer's wells.
     seen = chi_bins(evidence.chi, types)[:, residue]  # (K, R, 4)
@@ -162,7 +171,8 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, images: Images, 
     points, owner = np.concatenate([built[owner, slot], xyz[fixed]]), np.r_[owner, np.full(len(fixed), count)]
 
     pairs, contact, apart = spheres._replace(**per_atom).near(points, owner < count, 0.0)
-    overlap = contact - apart
+    rivals = (owner[pairs[:, 1]] < count) & (per_atom["residue"][pairs[:, 0]] == per_atom["residue"][pairs[:, 1]])
+    pairs, overlap = pairs[~rivals], (contact - apart)[~rivals]
     held = np.minimum(overlap, WORST_OVERLAP)
     a, b, cost = owner[pairs[:, 0]], owner[pairs[:, 1]], OVERLAP * held * (2 * overlap - held)
     a, b, cost = map(np.concatenate, zip((a, b, cost), _bridge_costs(spheres, rotamers, built), strict=True))
@@ -181,6 +191,12 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, images: Images, 
     for sweep, temperature in enumerate(_TEMPERATURES):
         odds = np.exp(-mean_field() / temperature)
         belief += (0.5 if sweep else 1) * (odds / np.add.reduceat(odds, starts)[member] - belief)
+    # Of rotamers that are about as likely, the one amid the others loses least if it is wrong.
+    first, second = _rivals(starts, member)
+    off = np.linalg.norm(built[first, CB + 1 :] - built[second, CB + 1 :], axis=2)
+    odds = np.exp(-mean_field())
+    odds /= np.add.reduceat(odds, starts)[member]
+    own += HEDGE * np.bincount(first, np.nanmean(off / (off + 1.5), 1) * odds[second], count)
     for sweep in range(9):  # residues decide in turns, so that two do not step aside into the same place
         deciding = (sweep == 0) | (rng.random(len(starts)) < 0.4)[member]
         belief = np.where(deciding, mean_field() == 0, belief)
@@ -189,6 +205,13 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, images: Images, 
     residues[rotamers.residue[chosen]] = built[chosen]
     images.place(xyz)
     return rotamers[chosen]
+
+
+def _rivals(starts: np.ndarray, member: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """All ordered pairs of rotamers of one residue, given where each residue's begin and which each belongs to."""
+    sizes = np.bincount(member)[member]
+    first = np.arange(len(member)).repeat(sizes)
+    return first, np.arange(len(first)) - (np.cumsum(sizes) - sizes - starts[member])[first]
 
 
 def _bridge_costs(spheres: Spheres, rotamers: Rotamers, built: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

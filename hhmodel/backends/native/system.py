@@ -10,7 +10,7 @@ from hhmodel.backends.native.energy import FIRST_ATOM, KNOT_COUNT, SECOND_ATOM, 
 from hhmodel.backends.native.job import PEGS, Job
 from hhmodel.backends.native.minimise import Field, acting, minimise
 from hhmodel.backends.native.tables import RAMA_BINS, rama_classes
-from hhmodel.chemistry import CA, PRO, SLOTS, O
+from hhmodel.chemistry import CA, PARENT, PRO, SLOTS, C, N, O
 from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.restraints.neighbours import close_pairs
 
@@ -75,6 +75,16 @@ def _spheres(job: Job) -> Spheres:
     )
 
 
+def _parents(job: Job) -> np.ndarray:
+    """See Field.parent. A ligand is rigid, so any of its earlier atoms will do."""
+    parent, first = np.full(len(job.movable), -1), SLOTS * np.arange(len(job.types))
+    job.residues(parent)[:] = first[:, None] + PARENT[job.types]
+    job.residues(parent)[:, N] = np.where(np.diff(job.chain, prepend=-1) == 0, first - SLOTS + C, -1)
+    following = job.hetero.start + 1 + np.flatnonzero(np.diff(job.sites.group) == 0)
+    parent[following] = following - 1
+    return parent
+
+
 def _holding(job: Job) -> tuple[Terms, np.ndarray]:
     """The springs that say where the residues belong, and their knots: ties to a start, or the templates' curves."""
     start, no_knots = job.problem.start, np.zeros(1, np.float32)
@@ -95,6 +105,12 @@ def peptide_angles(cis: np.ndarray, types: np.ndarray) -> np.ndarray:
     return np.where(cis > np.where(types == PRO, 0.5, 0.7), 0, np.pi)
 
 
+def held_torsions(job: Job, omega: np.ndarray) -> Terms:
+    """The peptides' angles, and the user's dihedrals."""
+    bounds = restraint_terms.dihedral_torsions(job.guide.restraints.dihedrals)
+    return energy.join([stereochemistry.peptide_torsions(omega, job.chain), bounds])
+
+
 def make_system(job: Job) -> System:
     """Stereochemistry, overlaps, the user's restraints, the ligands' sites, and what holds the residues in place."""
     types, chain, guide = job.types, job.chain, job.guide
@@ -104,10 +120,6 @@ def make_system(job: Job) -> System:
     if job.observed.any():
         seen = backbone_torsions(job.given)[:, 2]
         omega = np.where(job.observed & np.roll(job.observed, 1) & ~np.isnan(seen), seen, omega)
-    torsions = [
-        stereochemistry.peptide_torsions(omega, chain),
-        restraint_terms.dihedral_torsions(guide.restraints.dihedrals),
-    ]
     # An atom also turns the φ or ψ of the residues beside its own.
     turning = np.convolve(job.residues(job.movable)[:, : O + 1].any(1), np.ones(3))[1:-1] > 0
     maps, prediction = np.zeros((len(types), RAMA_BINS, RAMA_BINS), np.float32), guide.prediction
@@ -119,13 +131,14 @@ def make_system(job: Job) -> System:
         springs=energy.join([stereochemistry.bonds_and_angles(types, chain), restraints]),
         angles=stereochemistry.main_chain_angles(types, chain),
         volumes=stereochemistry.chirality_and_planes(types, chain),
-        torsions=energy.join(torsions),
+        torsions=held_torsions(job, omega),
         phi_psi=stereochemistry.phi_psi_atoms(chain),
         knots=knots,
         maps=maps,
         spheres=_spheres(job),
         repulsion=REPULSION,
         images=job.images,
+        parent=_parents(job),
     )
     if not job.loose.all():  # terms among fixed atoms would only be sifted out again and again
         field = acting(field, np.ones_like(job.movable), job.movable)

@@ -1,0 +1,215 @@
+"""One step of the refiner's training: a batch of exercises, their loss, and the optimisers."""
+
+import io
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from hhmodel.backends.native.refiner import STATE, Hints
+from hhmodel.backends.native.scene import CHI_BINS, DRAFTED, KINDS, LOOSE, advance, describe, join_scenes, set_up
+from hhmodel.chemistry import CA, O
+from hhmodel.files import write_atomically
+from hhmodel.training.refiner_cases import Answers, Case, Draft, Known, again, draft_case, loop_case, packing_case
+from hhmodel.training.refiner_network import Refiner, Round
+
+BATCH = 768  # residues that the network runs on; always the same, so that a round is compiled once
+_FOR_LOOPS = 170  # of them at least
+LEARNING_RATE = 2.5e-3
+_ROUND_WEIGHTS = (0.2, 0.25, 0.3, 0.4, 0.6, 1.25)  # each round has its own loss, and the last counts most
+_CHI_WEIGHTS = torch.tensor([1.0, 0.5, 0.25, 0.15])  # the outer angles move fewer atoms, and are less well resolved
+FIGURES = ("loop Å", "draft Å", "χ1 packed", "χ1 drafted")
+
+
+@dataclass(frozen=True)
+class Material:
+    """What the exercises are drawn from."""
+
+    whole: Sequence[Known]  # chains with side chains
+    sharp: Sequence[Known]  # those of them that are well resolved
+    bare: Sequence[Known]  # backbones
+    drafts: Sequence[Draft]
+
+
+def _draw(chains: Sequence[Known], rng: np.random.Generator) -> Known:
+    """A chain, the likelier the longer it is."""
+    while len((chain := chains[rng.integers(len(chains))]).types) < 300 * rng.random():
+        pass
+    return chain
+
+
+def draw_batch(material: Material, replays: deque[Case], rng: np.random.Generator) -> list[Case]:
+    """Cases with BATCH active residues in all: about half to pack, and a quarter each drafted and in loops."""
+    cases, room = [], BATCH
+    if rng.random() < 0.9 and len((draft := material.drafts[rng.integers(len(material.drafts))]).types) < 400:
+        cases.append(draft_case(draft, rng))
+        room -= len(draft.types)
+    while room > _FOR_LOOPS + 60:
+        cases.append(packing_case(material.sharp[rng.integers(len(material.sharp))], room - _FOR_LOOPS, rng))
+        room -= len(cases[-1].hints.facts)
+    while room:
+        if len(replays) > 1500 and len(replays[0].hints.facts) <= room:
+            case: Case | None = replays.popleft()
+        else:
+            case = loop_case(
+                _draw(material.bare if material.bare and rng.random() < 0.3 else material.whole, rng), room, rng
+            )
+        if case:
+            cases.append(case)
+            room -= len(case.hints.facts)
+    return cases
+
+
+def _round_loss(network: Round, x: dict[str, Tensor], state: Tensor) -> tuple[Tensor, ...]:
+    """A round's loss, the next state, the places and χ logits that it predicts, and each residue's errors."""
+    with torch.autocast("cpu", torch.bfloat16):
+        out = network(state, x["types"], x["facts"], x["chi_prior"], x["edges"], x["senders"], x["geometry"])
+    state, moves, log_errors, chi, basin_logits, centres, sharpness, cis = out
+    loose, drafted = x["geometry"][:, LOOSE], x["geometry"][:, DRAFTED]
+    places = x["now"] + (moves[..., None] * x["axes"][:, None]).sum(2)
+    off = ((places - x["places"]).square().sum(-1) + 0.01).sqrt()
+    # A loop is judged by its RMSD, a model by how many residues are nearly right.
+    loss = x["placed"] * (4 * loose * (off + 0.3).sqrt().mean(1) + 4 * drafted * (off + 0.7).log().mean(1))
+    moving = x["placed"] * (loose + drafted)
+    error = off[:, CA].detach()
+    loss += (
+        0.15 * moving * (error * (-log_errors[:, 0]).exp() + log_errors[:, 0] + (log_errors[:, 1] - error.log()) ** 2)
+    )
+
+    theirs = torch.where(x["senders"][..., None] >= KINDS, places[:, CA][(x["senders"] - KINDS).clamp(0)], x["around"])
+    apart = ((theirs - places[:, None, CA]).square().sum(-1) + 0.01).sqrt()
+    wrong = (((apart - x["apart"]).square() + 0.01).sqrt() + 0.7).log() * (x["apart"] > 0)
+    loss += (1.5 * loose + 4 * drafted) * wrong.mean(1)
+
+    asked = (x["chi"] >= 0) * _CHI_WEIGHTS
+    loss -= (chi.flatten(2).gather(2, x["chi"].clamp(0)[..., None])[..., 0] * asked).sum(1) * (
+        1 - 0.5 * loose - 0.2 * drafted
+    )
+    # ln I₀(κ) - κ is within 0.03 of -ln(2πκ)/2 + 1/8κ from κ = 1 on
+    density = sharpness * ((x["torsions"][:, None, :2] - centres).cos() - 1) + sharpness.log() / 2 - 0.125 / sharpness
+    loss -= 0.25 * moving * x["turned"] * torch.logsumexp(basin_logits + density.sum(-1), -1)
+    loss += 0.5 * moving * x["turned"] * F.softplus(-cis * x["torsions"][:, 2].cos().sign())
+    return loss.mean(), state, places.detach(), chi.detach(), error
+
+
+def run_batch(
+    network: Refiner, cases: Sequence[Case], round_loss: Callable = _round_loss
+) -> tuple[Tensor, np.ndarray, np.ndarray]:
+    """The loss; the (R, 14, 3) coordinates after the last round; and the sums and counts (2, 4) of FIGURES."""
+    scene = join_scenes([case.scene for case in cases])
+    hints = Hints(*map(np.concatenate, zip(*(case.hints for case in cases), strict=True)))
+    answers = Answers(*map(np.concatenate, zip(*(case.answers for case in cases), strict=True)))
+    setting = set_up(scene)
+    active = setting.active
+    places, torsions, bins = answers.places[active], answers.torsions[active], answers.chi[active].astype(np.int64)
+    wells = np.pad(3 * bins[:, :3] // CHI_BINS, ((0, 0), (1, 0)))
+    placed = ~np.isnan(places).any((1, 2))
+    fixed = hints._asdict() | {
+        "types": scene.types[active],
+        "places": np.nan_to_num(places),
+        "placed": placed.astype(np.float32),
+        "torsions": np.nan_to_num(torsions),
+        "turned": (~np.isnan(torsions).any(1)).astype(np.float32),
+        "chi": np.where(bins >= 0, CHI_BINS * wells + bins, -1),
+    }
+    state, total = torch.zeros(len(active), STATE, requires_grad=True), torch.zeros(())
+    for each, weight in zip(network.rounds, _ROUND_WEIGHTS, strict=True):
+        view = describe(scene, setting)
+        step = answers.ca.take(view.neighbours, 0) - answers.ca[active, None]
+        arrays = (
+            fixed
+            | view._asdict()
+            | {
+                "now": scene.xyz[active, : O + 1],
+                "around": scene.xyz[:, CA].take(view.neighbours, 0),
+                "apart": np.sqrt(np.fmax(np.einsum("nkx,nkx->nk", step, step), 0)),
+            }
+        )
+        loss, state, moved, chi, error = round_loss(each, {k: torch.from_numpy(v) for k, v in arrays.items()}, state)
+        total = total + weight * loss
+        advance(scene, setting, moved.numpy(), chi.numpy())
+    loose, drafted = scene.loose[active], scene.drafted[active]
+    right = chi[:, 0, 0].exp().reshape(-1, 3, CHI_BINS // 3).sum(-1).argmax(1).numpy() == wells[:, 1]
+    groups = [loose, drafted & placed, ~loose & ~drafted & (bins[:, 0] >= 0), drafted & (bins[:, 0] >= 0)]
+    values = [error.numpy(), error.numpy().clip(0, 4), right, right]
+    return total, scene.xyz, np.array([[v[g].sum(), g.sum()] for v, g in zip(values, groups, strict=True)], float).T
+
+
+class Muon(torch.optim.Optimizer):
+    """torch.optim.Muon, but it orthogonalises all matrices of one shape at once, which takes half the time."""
+
+    def __init__(self, matrices: Sequence[Tensor]) -> None:
+        super().__init__(matrices, {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self) -> None:  # type: ignore[override]
+        rate, matrices = self.param_groups[0]["lr"], self.param_groups[0]["params"]
+        for shape in {matrix.shape for matrix in matrices}:
+            group = [matrix for matrix in matrices if matrix.shape == shape]
+            gradient = torch.stack([matrix.grad for matrix in group])
+            momentum = self.state[group[0]].setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 0.1)
+            x = gradient.lerp_(momentum, 0.9)
+            x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)).bfloat16()
+            x = x.mT.contiguous() if shape[0] > shape[1] else x
+            for _ in range(5):  # Newton-Schulz, with Keller Jordan's coefficients
+                gram = x @ x.mT
+                x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+            for matrix, update in zip(group, x.mT if shape[0] > shape[1] else x, strict=True):
+                matrix.mul_(1 - 0.05 * rate).add_(update, alpha=-0.2 * rate * max(shape) ** 0.5)
+
+
+class Trainer:
+    """A network with its optimisers. Matrices are trained by Muon, which needs about half as many steps as Adam."""
+
+    def __init__(self, material: Material, seed: int = 0) -> None:
+        torch.manual_seed(seed)
+        self.material, self.network, self.steps = material, Refiner(), 0
+        self.rng, self.replays = np.random.default_rng(seed), deque[Case]()
+        named = dict(self.network.named_parameters())
+        self.weights = list(named.values())
+        hidden = {"own", "ends", "edge", "message", "gather", "widen", "narrow"}
+        matrices = [
+            named.pop(name) for name in list(named) if name.split(".")[-2] in hidden and name.endswith("weight")
+        ]
+        self.optimisers = [
+            Muon(matrices),
+            torch.optim.AdamW(named.values(), betas=(0.9, 0.98), weight_decay=0.01, fused=True),
+        ]
+        self.round_loss = torch.compile(_round_loss, dynamic=False)
+
+    def save(self, path: Path) -> None:
+        """Write a checkpoint."""
+        states, stream = [part.state_dict() for part in (self.network, *self.optimisers)], io.BytesIO()
+        torch.save({"steps": self.steps, "states": states}, stream)
+        write_atomically(path, stream.getvalue())
+
+    def load(self, path: Path) -> None:
+        """Go on from a checkpoint, with new exercises."""
+        stored = torch.load(path)
+        self.steps, self.rng = stored["steps"], np.random.default_rng(stored["steps"])
+        for part, state in zip((self.network, *self.optimisers), stored["states"], strict=True):
+            part.load_state_dict(state)
+
+    def step(self, progress: float) -> np.ndarray:
+        """One batch, at this share of the whole run. Returns the sums and counts of FIGURES."""
+        cases = draw_batch(self.material, self.replays, self.rng)
+        loss, xyz, figures = run_batch(self.network, cases, self.round_loss)
+        loss.backward()
+        self.steps += 1
+        rate = LEARNING_RATE * min(self.steps / 60, 1, (1.01 - progress) / 0.7)
+        if torch.nn.utils.clip_grad_norm_(self.weights, 4.0, foreach=True).isfinite():
+            for optimiser in self.optimisers:
+                optimiser.param_groups[0]["lr"] = rate
+                optimiser.step()
+        for weight in self.weights:
+            weight.grad = None
+        ends = np.cumsum([len(case.scene.types) for case in cases])
+        for case, own in zip(cases, np.split(xyz, ends[:-1]), strict=True):
+            if case.scene.loose.any() and self.rng.random() < 0.25 and np.isfinite(own[:, CA]).all():
+                self.replays.append(again(case, own))
+        return figures
