@@ -115,11 +115,9 @@ def save(
 
 def save_search(hhr: str, path: Path) -> None:
     """Keep a search before anything is built from it. Only one of our own, unchanged, is replaced."""
-    if path.is_file() and (content := path.read_bytes()) and not is_intact(content):
-        if not _unchanged(path, _read_report(Destination(path.with_suffix(".pdb"), "pdb"))):
-            raise OutputError(
-                f"{path}: exists and was not written by hhmodel, or was changed; move it, or choose another -o"
-            )
+    content = path.read_bytes() if path.is_file() else b""
+    if content and not is_intact(content) and not _unchanged(path, _read_report(Destination(path, "pdb"))):
+        raise OutputError(f"{path}: exists, and was changed or not written by hhmodel; move it, or choose another -o")
     write_together({path: sealed_search(hhr)})
 
 
