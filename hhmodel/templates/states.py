@@ -24,6 +24,7 @@ _ALIKE = 1 / 3  # identity of the two pieces, so that a slip of the alignment do
 _CONSERVED = 0.5  # identity from which a piece that is folded anew counts too, as a kinase's activation loop does
 _MOVE, _MOVE_BY_DIVERGENCE = 3.0, 5.0  # Å for one protein; and more for each unit of divergence between the two
 _FEWEST_MOVED = 12  # residues in such pieces: three turns of a helix
+_SURE_PLDDT = 70  # from which AlphaFold DB calls a residue confident
 _END = 10  # residues at either end of a template, which flap in any crystal
 _DIFFERENT = 1.5  # Å from which a residue takes part in a move, about twice the difference between two crystals
 
@@ -36,6 +37,12 @@ class States:
     state: np.ndarray  # (T,) int64; -1 for a template that lacks the parts that move, or is in none of the states
     moving: np.ndarray  # (L,) bool residues that differ between the states
     shift: float  # Å that the residues of those pieces move, at the most
+
+
+def _sure_trace(template: Template) -> np.ndarray:
+    """(L, 3) CA atoms, without those that a predictor doubts: they are in no state, but merely wrong."""
+    doubted = template.chain.predicted & (template.chain.bfactor[template.position] < _SURE_PLDDT)
+    return np.where(doubted[:, None], np.nan, trace(template))
 
 
 def _offsets(ca: np.ndarray, leader: np.ndarray) -> np.ndarray:
@@ -58,7 +65,7 @@ def _moved_pieces(template: Template, other: Template, offsets: np.ndarray) -> n
     limit = _MOVE + _MOVE_BY_DIVERGENCE * (1 - same.sum() / shared.sum())
     pieces = sliding_window_view(np.flatnonzero(shared)[_END:-_END], _PIECE)
     pieces = pieces[(offsets[pieces].min(1) > limit) & (same[pieces].mean(1) >= _ALIKE)]
-    traces = trace(template), trace(other)
+    traces = _sure_trace(template), _sure_trace(other)
     for piece in pieces:
         ours, theirs = (ca[piece] for ca in traces)
         rotation, shift = fit(ours, theirs, np.ones(_PIECE))
@@ -83,7 +90,7 @@ def find_states(templates: Sequence[Template]) -> States | None:
     ]
     if len(close) < 2 or close[0]:
         return None
-    traces = [trace(template) for template in templates]
+    traces = [_sure_trace(template) for template in templates]
     moving, shift = np.zeros(len(leader.position), bool), 0.0
     for k in close[1:]:
         offsets = _offsets(traces[k], traces[0])
@@ -112,11 +119,11 @@ def in_leading_state(templates: Sequence[Template], states: States | None, stric
 
     `strict` is for a state that was asked for: then loops and smaller moves count too, in all templates.
     """
-    leader, kept = trace(templates[0]), [templates[0]]
+    leader, kept = _sure_trace(templates[0]), [templates[0]]
     for k, template in enumerate(templates[1:], 1):
         other = states.moving & (states.state[k] != 0) if states else np.zeros(len(leader), bool)
         if strict or other.any():
-            offsets = _offsets(trace(template), leader)
+            offsets = _offsets(_sure_trace(template), leader)
             other = other | _around(offsets > _MOVE, offsets)
         position = np.where(other, -1, template.position)
         kept.append(replace(template, position=position) if other.any() and (position >= 0).any() else template)
