@@ -1,71 +1,48 @@
 """The HTTP interface and the page."""
 
 import json
+import re
 import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, FastAPI, File, Form, HTTPException, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, FastAPI, Form, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
-from pydantic import BaseModel, ConfigDict, Field
 
 from hhmodel import __version__
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import HHModelError, InputError, TooLargeError, one_line, printable
 from hhmodel.inputs.hhsuite import check_installation
-from hhmodel.options import RestraintRule, Selection
+from hhmodel.server import submission
+from hhmodel.server.forms import Accepted, Building, Completing, JobState, Mutating, Rebuilding, Sent
 from hhmodel.server.guard import Guard
-from hhmodel.server.runner import Runner, without_folders
+from hhmodel.server.inspection import OtherUseError
+from hhmodel.server.runner import Runner
 from hhmodel.server.settings import Settings
-from hhmodel.server.store import Job, QueueFullError, Status, Store
-from hhmodel.server.submission import SEARCH_FILE, Upload, derive, receive
-from hhmodel.server.work import HITS_FILE, REPORT_FILE, model_file
+from hhmodel.server.store import Job, QueueFullError, Store
+from hhmodel.server.submission import SEARCH_FILE, derive, receive, receive_edit, sent_files
+from hhmodel.server.wording import for_clients, without_folders
+from hhmodel.server.work import HITS_FILE, REPORT_FILE, model_file, report_file
 
 _STATIC = Path(__file__).parent / "static"
-_LONGEST_FIELD = 4000
-
-
-class Submission(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # a misspelt option must not pass for its default
-
-    input: UploadFile = File(description="An .hhr, a PIR or FASTA alignment, a sequence, an .a3m or an .hhm")
-    query: UploadFile | None = File(None, description="The full sequence, as FASTA")
-    templates: list[UploadFile] = File([], description="Coordinate files, used before the server's own")
-    search: bool = Field(False, description="Aligned FASTA holds homologs to search with, not templates")
-    target: str | None = Field(None, max_length=_LONGEST_FIELD)
-    backend: Literal["native", "mtmg"] | None = None
-    select: Selection | None = None
-    restraints: RestraintRule | None = None
-    hits: str | None = Field(None, max_length=_LONGEST_FIELD, examples=["1,3,7"])
-    exclude: str | None = Field(None, max_length=_LONGEST_FIELD, examples=["2UVO,1ABC_A"])
-    models: int | None = None
-    seed: int | None = None
-
-
-class Accepted(BaseModel):
-    id: str = Field(description="Whoever has it can read and delete the job")
-
-
-class JobState(Accepted):
-    status: Status
-    stage: str = Field(description="Of a running job: searching, reading, selecting, ...; otherwise its status")
-    name: str = Field(description="Of the input file")
-    search: bool
-    ahead: int = Field(description="Jobs that wait in front of it")
-    created: datetime
-    expires: datetime | None = Field(description="Set when the job ends")
-    error: str | None
-    files: list[str] = Field(description="What can be fetched below this address")
-    report: dict[str, Any] | None
+_NO_JOB = "there is no such job; it may have expired or been deleted"
+# What can be fetched below a job's address, and the file that shows it to be there
+_EARLY_FILES = {"hits": HITS_FILE, SEARCH_FILE: SEARCH_FILE}
+_RESULT_FILES = {
+    "model.pdb": model_file("pdb", 1),
+    "model.cif": model_file("cif", 1),
+    REPORT_FILE: REPORT_FILE,
+    "residues": model_file("json", 1),
+}
+_Multipart = Form(media_type="multipart/form-data")
 
 
 # Polling is most of the traffic. What it calls is brief, and async so that it is spared three changes of thread.
@@ -79,7 +56,7 @@ Jobs = Annotated[Runner, Depends(_runner)]
 async def _job(job_id: str, jobs: Jobs) -> Job:
     if job := jobs.store.get(job_id):
         return job
-    raise HTTPException(404, "there is no such job; it may have expired or been deleted")
+    raise HTTPException(404, _NO_JOB)
 
 
 Found = Annotated[Job, Depends(_job)]
@@ -104,51 +81,78 @@ def example() -> Response:
 
 @private.get("/settings")
 def public_settings(jobs: Jobs) -> dict[str, Any]:
-    """Whether sequences can be searched, and the limits."""
-    return {"search": jobs.settings.options.db is not None, "limits": asdict(jobs.settings.limits)}
+    """Where sequences are searched, and the limits."""
+    options = jobs.settings.options
+    source = "database" if options.db else "folder" if options.templates else "wwPDB"
+    return {"search": True, "source": source, "limits": asdict(jobs.settings.limits)}
 
 
 @private.post("/jobs", status_code=202)
-def submit(form: Annotated[Submission, Form(media_type="multipart/form-data")], jobs: Jobs) -> Accepted:
+def submit(form: Annotated[Building, _Multipart], jobs: Jobs) -> Accepted:
     """Queue a job. Options are those of `hhmodel build`."""
-    source = Upload(form.input.filename or "", form.input.file)
-    query = Upload(form.query.filename, form.query.file) if form.query and form.query.filename else None
-    templates = [Upload(file.filename, file.file) for file in form.templates if file.filename]
-    choices = {name: value or None for name, value in form if name not in ("input", "query", "templates", "search")}
-    choices["models"] = form.models
-    return _accept(jobs, lambda folder: receive(folder, source, query, templates, choices, form.search, jobs.settings))
+    return _accept(jobs, lambda folder: receive(folder, form.uploads(), form.choices(), jobs.settings))
+
+
+@private.post("/complete", status_code=202)
+def complete(form: Annotated[Completing, _Multipart], jobs: Jobs) -> Accepted:
+    """Queue a job that builds what a structure lacks, as `hhmodel complete` does."""
+    limits = jobs.settings.limits
+    return _accept(jobs, lambda folder: receive_edit(folder, "complete", form.uploads(), form.choices(), limits))
+
+
+@private.post("/mutate", status_code=202)
+def mutate(form: Annotated[Mutating, _Multipart], jobs: Jobs) -> Accepted:
+    """Queue a job that makes mutants, as `hhmodel mutate` does. Each is fetched by its `rank`, in the order given."""
+    limits = jobs.settings.limits
+    return _accept(jobs, lambda folder: receive_edit(folder, "mutate", form.uploads(), form.choices(), limits))
 
 
 @private.post("/jobs/{job_id}/rebuild", status_code=202)
-def rebuild(job: Found, hits: Annotated[str, Form(max_length=_LONGEST_FIELD)], jobs: Jobs) -> Accepted:
-    """Queue a new job with the same input and these hits, as in 1,3,7."""
-    parent = jobs.store.folder(job)
-    return _accept(jobs, partial(derive, parent=parent, request=job.request, hits=hits, settings=jobs.settings))
+def rebuild(job: Found, form: Annotated[Rebuilding, Form()], jobs: Jobs) -> Accepted:
+    """Queue a new job with the same input, and with other hits, or another assembly, state or choice of ligands."""
+
+    def fill(folder: Path) -> submission.Request:
+        try:
+            return derive(folder, jobs.store.folder(job), _request(job), form.choices(), jobs.settings)
+        finally:
+            # A job's row goes before its files do. So if it is still there, the copy is whole.
+            if not jobs.store.get(job.id):
+                raise HTTPException(404, _NO_JOB)
+
+    return _accept(jobs, fill)
 
 
-def _accept(jobs: Runner, fill: Callable[[Path], dict[str, Any]]) -> Accepted:
-    job_id = jobs.store.add(fill, jobs.settings.limits.queue)
+def _accept(jobs: Runner, fill: Callable[[Path], submission.Request]) -> Accepted:
+    job_id = jobs.store.add(lambda folder: asdict(fill(folder)), jobs.settings.limits.queue)
     jobs.wake()
     return Accepted(id=job_id)
+
+
+def _request(job: Job) -> submission.Request:
+    return submission.Request(**job.request)
 
 
 @private.get("/jobs/{job_id}")
 async def status(job: Found, jobs: Jobs) -> JobState:
     """The status, the stage and, when done, the report."""
-    folder, done = jobs.store.folder(job), job.status == "done"
-    found = [name for name, file in (("hits", HITS_FILE), (SEARCH_FILE, SEARCH_FILE)) if (folder / file).exists()]
+    folder, request, done = jobs.store.folder(job), _request(job), job.status == "done"
+    possible = (_RESULT_FILES if done else {}) | _EARLY_FILES
     kept = jobs.settings.limits.keep_days * 86400
     return JobState(
         id=job.id,
         status=job.status,
         stage=jobs.stage(job) if job.status == "running" else job.status,
-        name=job.request["input"],
-        search=job.request["search"],
+        task=request.task,
+        title=request.title or request.input,
+        name=request.input,
+        search=request.search,
+        options={name: value for name, value in request.options.items() if value is not None},
+        parent=request.parent,
         ahead=jobs.store.waiting(before=job) if job.status == "queued" else 0,
         created=datetime.fromtimestamp(job.created, UTC),
         expires=datetime.fromtimestamp(job.ended + kept, UTC) if job.ended else None,
         error=job.error,
-        files=["model.pdb", "model.cif", REPORT_FILE] * done + found,
+        files=[name for name, file in possible.items() if (folder / file).exists()],
         report=json.loads(_read(job, jobs, REPORT_FILE)) if done else None,
     )
 
@@ -164,8 +168,33 @@ def model_cif(job: Found, jobs: Jobs, rank: Rank = 1) -> Response:
 
 
 @private.get("/jobs/{job_id}/report.json")
-def report(job: Found, jobs: Jobs) -> Response:
-    return Response(_read_result(job, jobs, REPORT_FILE), media_type="application/json")
+def report(job: Found, jobs: Jobs, rank: Rank = 1) -> Response:
+    """Models share one report, but each mutant has its own."""
+    name = report_file(rank if _request(job).task == "mutate" else 1)
+    return Response(_read_result(job, jobs, name), media_type="application/json")
+
+
+@private.get("/jobs/{job_id}/residues")
+def residues(job: Found, jobs: Jobs, rank: Rank = 1) -> Response:
+    """The letter, chain, number and confidence of each of a model's residues."""
+    return Response(_read_result(job, jobs, model_file("json", rank)), media_type="application/json")
+
+
+@private.get("/jobs/{job_id}/uploads")
+def uploads(job: Found, jobs: Jobs) -> list[Sent]:
+    """The files that the job was made from."""
+    request = _request(job)
+    paths = sent_files(jobs.store.folder(job), request)
+    return [Sent(field=path.parent.name, name=path.name, chain=request.chains.get(path.name)) for path in paths]
+
+
+@private.get("/jobs/{job_id}/uploads/{number}", response_class=FileResponse)
+def upload(job: Found, number: int, jobs: Jobs) -> Response:
+    """One of them, by its place in that list, from 0."""
+    paths = sent_files(jobs.store.folder(job), _request(job))
+    if not 0 <= number < len(paths):
+        raise HTTPException(404, f"the job has {len(paths)} uploads, numbered from 0")
+    return FileResponse(paths[number], media_type="application/octet-stream", filename=paths[number].name)
 
 
 @private.get("/jobs/{job_id}/hits")
@@ -176,9 +205,10 @@ def hits(job: Found, jobs: Jobs) -> Response:
 
 @private.get("/jobs/{job_id}/search.hhr", response_class=Response)
 def search_result(job: Found, jobs: Jobs) -> Response:
-    """HHsearch's result, if the input was searched."""
-    text = _read(job, jobs, SEARCH_FILE)
-    return Response(without_folders(text, jobs.store.root, jobs.settings), media_type="text/plain")
+    """The result of the search, if the input was searched."""
+    text = without_folders(_read(job, jobs, SEARCH_FILE), jobs.private)
+    text = re.sub(r"(?m)^Command .*", lambda line: for_clients(line[0], jobs.private), text)
+    return Response(text, media_type="text/plain")
 
 
 def _read_result(job: Job, jobs: Runner, name: str) -> str:
@@ -213,8 +243,9 @@ def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         detail = "; ".join(f"{problem['loc'][:2][-1]}: {problem['msg']}" for problem in error.errors()[:5])
         return JSONResponse({"detail": printable(detail)[:500]}, 422)
-    jobs = request.app.state.runner
-    content = {"detail": without_folders(one_line(error), jobs.store.root, jobs.settings)}
+    content: dict[str, Any] = {"detail": for_clients(one_line(error), request.app.state.runner.private)}
+    if isinstance(error, OtherUseError):
+        content["offers"] = error.offers
     if isinstance(error, InputError):
         return JSONResponse(content, 413 if isinstance(error, TooLargeError) else 422)
     return JSONResponse(content, 429 if isinstance(error, QueueFullError) else 503, {"Retry-After": "30"})
@@ -243,5 +274,6 @@ def create_app(settings: Settings) -> FastAPI:
     app.include_router(private)
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
     app.mount("/static", StaticFiles(directory=_STATIC))
+    app.mount("/example", StaticFiles(directory=EXAMPLE))
     app.mount("/molstar", StaticFiles(directory=str(files("molstar_cli") / "static" / "molstar")))
     return app

@@ -1,19 +1,18 @@
 """Takes jobs from the store to the workers, one thread for each job that runs."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from hhmodel.errors import HHModelError, debugging, one_line
 from hhmodel.files import write_atomically
 from hhmodel.server.settings import Settings
 from hhmodel.server.store import Job, Store
-from hhmodel.server.submission import options_for
+from hhmodel.server.submission import Request
+from hhmodel.server.wording import for_clients, private_folders, without_folders
 from hhmodel.server.work import STAGE_FILE, run_job, warm_up
 from hhmodel.workers import Cluster, LocalWorker, Worker, WorkerDiedError
 
@@ -31,6 +30,7 @@ class Runner:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = settings
+        self.private = private_folders(store.root, settings.options)
         self._stopping = threading.Event()
         self._news = threading.Condition()
         self._cluster = Cluster(settings.scheduler) if settings.scheduler else None
@@ -109,7 +109,7 @@ class Runner:
             if isinstance(error, WorkerDiedError) and job.crashes + 1 < ATTEMPTS:
                 self.store.requeue_after_crash(job)
             else:
-                self.store.end(job, "failed", without_folders(one_line(error), self.store.root, self.settings))
+                self.store.end(job, "failed", for_clients(one_line(error), self.private))
         if not self.store.get(job.id):  # deleted while a worker was writing to it
             self.store.delete(job)
 
@@ -128,21 +128,10 @@ class Runner:
                 raise HHModelError(f"the job ran beyond this server's limit of {limits.run_seconds} seconds")
 
         write_atomically(folder / STAGE_FILE, _STARTING)
-        options = options_for(folder, job.request, self.settings.options)
-        source = folder / "input" / job.request["input"]
+        task = partial(run_job, folder, Request(**job.request), self.settings.options, limits.residues)
         try:
-            files = worker.run(partial(run_job, folder, source, options, limits.residues), check)
+            files = worker.run(task, check)
         finally:
             (folder / STAGE_FILE).unlink(missing_ok=True)
         for name, text in files.items():
-            write_atomically(folder / name, without_folders(text, self.store.root, self.settings))
-
-
-def without_folders(text: str, jobs: Path, settings: Settings) -> str:
-    """Messages name files by their paths, which would tell a client how the server's disks are laid out."""
-    text = re.sub(rf"{re.escape(str(jobs))}/[0-9a-f]{{32}}/((input|query|templates)/)?", "", text)
-    options = settings.options
-    databases = [prefix.parent for prefix in (options.db, options.sequence_db) if prefix]
-    for folder in (*options.templates, *databases):
-        text = text.replace(f"{folder}/", "")
-    return text
+            write_atomically(folder / name, without_folders(text, self.private))

@@ -18,6 +18,7 @@ class Limits:
     template_files: int = 200
     residues: int = 5000
     models: int = 20
+    mutants: int = 100
     queue: int = 1000  # jobs that wait
     run_seconds: int = 1800
     keep_days: float = 14  # after a job ends

@@ -19,7 +19,7 @@ from hhmodel.errors import HHModelError
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 
-STORE_FORMAT = 1
+STORE_FORMAT = 2  # 1 differs only in having fewer fields in a request
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS jobs (
     place INTEGER PRIMARY KEY AUTOINCREMENT,

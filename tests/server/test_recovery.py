@@ -7,6 +7,7 @@ from contextlib import closing
 
 import psutil
 import pytest
+from distributed import Client
 
 from hhmodel.data import EXAMPLE
 from hhmodel.errors import HHModelError, InputError
@@ -14,7 +15,7 @@ from hhmodel.server.settings import Settings
 from hhmodel.server.store import QueueFullError, Store
 
 STAND_IN = """#!/bin/sh
-name=$(head -1 "$2")
+name=$(head -1 "$(dirname "$2")/search.fasta")
 echo "$name" >> "$(dirname "$0")/calls"
 case "$name" in
     ">crash") kill -SEGV $PPID ;;
@@ -92,9 +93,25 @@ def test_cancelling_the_queue_limit_and_the_time_limit(rigged, tmp_path, until):
     assert "never" not in calls(tmp_path)
 
 
-def test_jobs_go_to_a_dask_cluster(start, scheduler):
-    server = start("--scheduler", scheduler)
-    assert server.ended(server.submit(select="first"))["status"] == "done"
+def test_jobs_go_to_a_dask_cluster_and_can_be_cancelled_there(rigged, scheduler, tmp_path, until):
+    def search_path(value):
+        value, os.environ["PATH"] = os.environ["PATH"], value
+        return value
+
+    server = rigged("--scheduler", scheduler)
+    with Client(scheduler, set_as_default=False) as dask:
+        (usual,) = dask.run(search_path, f"{tmp_path}{os.pathsep}{os.environ['PATH']}").values()
+        try:
+            cancelled, following = submit(server, "wait"), submit(server, "next")
+            until(lambda: calls(tmp_path) == ["wait"])
+            assert server.http.post(f"jobs/{cancelled}/cancel").json()["status"] == "cancelled"
+            until(lambda: server.state(following)["status"] == "running")
+            (tmp_path / "go").touch()
+            assert server.ended(following)["status"] == "done"
+        finally:
+            dask.run(search_path, usual)
+    state = server.state(cancelled)
+    assert (state["status"], "hits" in state["files"]) == ("cancelled", False)  # its task stopped at the next stage
     assert server.children() == []
 
 

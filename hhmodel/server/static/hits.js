@@ -1,6 +1,6 @@
 // The hits as bars along the query, each with its alignment and a box to tick.
-import { $, colourOf, drawLegend, element, percent } from "./dom.js";
-import { CONFIDENCE } from "./viewer.js";
+import { $, $$, colourOf, counted, drawLegend, element, hint, percent } from "./dom.js";
+import { COLOURINGS, residuesOf } from "./residues.js";
 
 const PROBABILITY = [
   [95, "#c62f2f", "over 95%"],
@@ -10,113 +10,138 @@ const PROBABILITY = [
   [0, "#5b6778", "under 20%"],
 ];
 const FIRST_ROWS = 25;
-const COLUMNS = 100; // of one block of an alignment
+const COLUMNS = 30; // of one block of an alignment, which then fits a phone
 
-export const ticked = () => [...document.querySelectorAll("#hits tbody input:checked")].map((box) => box.value);
+let query = []; // its residues. Bars are laid out by position, since numbers may jump or start again.
+let touched = false; // whether the ticks are the user's, rather than the job's own choice
 
-export function drawHits({ query, hits }, report) {
-  const axis = { first: query.numbers[0], last: query.numbers.at(-1) };
-  const weights = new Map(report?.templates.map((template) => [template.number, template.weight]));
-  const reasons = new Map(report?.skipped.map((hit) => [hit.number, hit.reason]));
-  const rows = hits.map((hit, place) => {
-    const row = hitRow(hit, axis, weights.get(hit.number), reasons.get(hit.number));
-    row.hidden = place >= FIRST_ROWS && !weights.has(hit.number);
+export const ticked = () => $$("#hits tbody input:checked").map((box) => Number(box.value));
+
+export function clearHits() {
+  $("#hits").hidden = true;
+  touched = false;
+}
+
+export function drawHits(found, { report, options }) {
+  query = residuesOf(found.query, report?.query.chains);
+  const key = ({ number, name }) => (options.complex ? `${number} ${name}` : number); // each chain numbers its own hits
+  const weights = new Map(report?.templates.map((template) => [key(template), template.weight]));
+  const reasons = new Map(report?.skipped.map((hit) => [key(hit), hit.reason]));
+  const ticks = new Set(touched ? ticked() : weights.keys());
+  const rows = found.hits.map((hit) => {
+    const row = hitRow(hit, ticks.has(key(hit)), weights.get(key(hit)), reasons.get(key(hit)));
+    row.hidden = hit.number > FIRST_ROWS && !weights.has(key(hit)) && !ticks.has(key(hit));
     return row;
   });
   $("#hits tbody").replaceChildren(...rows);
   $("#more").hidden = !rows.some((row) => row.hidden);
-  $("#more").textContent = `Show all ${hits.length} hits`;
+  $("#more").textContent = `Show all ${rows.length} hits`;
   $("#more").onclick = () => {
     for (const row of rows) row.hidden = false;
     $("#more").hidden = true;
   };
-  drawRuler(axis);
-  drawLegend($("#probability-legend"), "Probability", PROBABILITY);
-  $("#probability-legend").hidden = hits.every((hit) => hit.probability === null);
-  $("#confidence-row").hidden = !report;
-  if (report) drawConfidence(report, query, axis);
+  drawRuler();
+  drawLegend($("#probability-legend"), PROBABILITY);
+  $("#probability").hidden = found.hits.every((hit) => hit.probability === null);
+  $("#confidence-row").hidden = true;
+  $("#hits").classList.toggle("fixed", Boolean(options.complex));
+  $("#hits").hidden = false;
   countTicks();
 }
 
-function span(first, last, axis) {
-  const share = (residues) => `${(100 * residues) / (axis.last - axis.first + 1)}%`;
-  return { left: share(first - axis.first), width: share(last - first + 1) };
+// A model's confidence above the bars
+export function drawConfidence(residues) {
+  const byLabel = new Map(residues.map((residue) => [residue.label, residue]));
+  const { colour } = COLOURINGS.confidence(residues);
+  const cell = ({ label }, place) =>
+    byLabel.has(label) ? element("span", { style: { ...span(place, 1), background: colour(byLabel.get(label)) } }) : "";
+  $("#confidence").replaceChildren(...query.map(cell));
+  $("#confidence-row").hidden = false;
 }
 
-function drawRuler(axis) {
-  const length = axis.last - axis.first + 1;
-  const step = [5, 10, 20, 50, 100, 200, 500, 1000, 5000].find((candidate) => length / candidate <= 10);
-  const marks = [axis.first];
-  for (let at = step * Math.ceil(axis.first / step + 0.5); at < axis.last - 0.04 * length; at += step) marks.push(at);
-  $("#ruler").replaceChildren(...marks.map((at) => element("span", { style: { left: span(at, at, axis).left } }, at)));
+const span = (start, length) => ({ left: `${(100 * start) / query.length}%`, width: `${(100 * length) / query.length}%` });
+const named = (residue) => (query[0].chain === query.at(-1).chain ? residue.number : residue.label);
+const letters = (row) => row.replaceAll("-", "").length;
+
+function drawRuler() {
+  const step = [5, 10, 20, 50, 100, 200, 500, 1000, 5000].find((candidate) => query.length / candidate <= 7);
+  const starts = query.flatMap(({ chain }, place) => (chain === query[place - 1]?.chain ? [] : [place]));
+  const isClear = (place) => [...starts, query.length].every((start) => Math.abs(place - start) > 0.1 * query.length);
+  const places = [...starts, ...query.flatMap(({ number }, place) => (number % step === 0 && isClear(place) ? [place] : []))];
+  $("#ruler").replaceChildren(...places.map((place) => element("span", { style: { left: span(place, 1).left } }, named(query[place]))));
 }
 
-function drawConfidence(report, { sequence, numbers }, axis) {
-  const cells = report.models[0].residue_confidence.map((value, index) => {
-    const style = { ...span(numbers[index], numbers[index], axis), background: colourOf(CONFIDENCE, value) };
-    return element("span", { style, title: `${sequence[index]}${numbers[index]}: ${value}` });
-  });
-  $("#confidence").replaceChildren(...cells);
-}
-
-function hitRow(hit, axis, weight, reason) {
-  const number = (value) => element("td", { className: "number" }, value ?? "");
+function hitRow(hit, checked, weight, reason) {
+  const start = hit.start ?? query.findIndex(({ number }) => number === hit.first); // the first release stored no start
+  const length = letters(hit.query_row);
+  const cell = (className, ...content) => element("td", { className }, ...content);
   let alignment;
   const toggle = () => {
-    alignment ??= alignmentRow(hit, reason);
+    alignment ??= alignmentRow(hit, start, reason);
     alignment.isConnected ? alignment.remove() : row.after(alignment);
     name.ariaExpanded = alignment.isConnected;
   };
   const name = element("button", { onclick: toggle, ariaExpanded: false }, hit.name);
   const background = hit.probability === null ? "var(--accent)" : colourOf(PROBABILITY, hit.probability);
-  const style = { ...span(hit.first, hit.last, axis), background };
-  const title = `${hit.first}–${hit.last} ${hit.description}`;
-  const bar = element("div", { className: "bar", style, title, onclick: toggle }, title);
-  const box = { type: "checkbox", value: hit.number, checked: weight !== undefined, onchange: countTicks };
+  const title = `${named(query[start])}–${named(query[start + length - 1])} ${hit.description}`;
+  const bar = element("div", { className: "bar", style: { ...span(start, length), background }, title, onclick: toggle }, title);
+  const lack = hit.has_coordinates === false ? "no coordinates" : reason && "skipped";
+  const box = element("input", { type: "checkbox", value: hit.number, checked, onchange: touch, ariaLabel: `Use ${hit.name}` });
+  const mark = hit.excluded ? "left out" : lack;
   const row = element(
     "tr",
-    {},
-    element("td", {}, element("input", { ...box, ariaLabel: `Use ${hit.name}` })),
-    number(hit.number),
-    element("td", {}, name),
-    element("td", {}, element("div", { className: "track" }, bar)),
-    number(hit.probability?.toFixed(1)),
-    number(hit.evalue?.toExponential(1)),
-    number(percent(hit.identity)),
-    number(reason ? element("span", { className: "hint", title: reason }, "skipped") : weight?.toFixed(2)),
+    { className: mark ? "unused" : "" },
+    cell("", lack ? "" : box),
+    cell("number wide", hit.number),
+    cell("", name),
+    cell("along", element("div", { className: "track" }, bar)),
+    cell("number", hit.probability?.toFixed(1) ?? ""),
+    cell("number wide", hit.evalue?.toExponential(1) ?? ""),
+    cell("number", percent(hit.identity)),
+    cell("number", mark ? hint(mark) : (weight?.toFixed(2) ?? "")),
   );
   return row;
 }
 
-function alignmentRow(hit, reason) {
-  const residues = (row) => row.replaceAll("-", "").length;
-  const line = (label, row, first, start) => {
-    const piece = row.slice(start, start + COLUMNS);
-    const from = first + residues(row.slice(0, start));
-    return `${label.padEnd(9)}${String(from).padStart(5)} ${piece} ${from + residues(piece) - 1}`;
-  };
+// The alignment in blocks. A new one starts wherever the query's numbers jump, so each block's number holds for all of it.
+function blocksOf(hit, start) {
   const blocks = [];
-  for (let start = 0; start < hit.query_row.length; start += COLUMNS) {
-    const query = line("Query", hit.query_row, hit.first, start);
-    const template = line("Template", hit.template_row, hit.template_first, start);
-    const piece = (row) => [...row.slice(start, start + COLUMNS)];
-    const others = piece(hit.template_row);
-    const identical = piece(hit.query_row).map((letter, column) => (letter === others[column] ? "|" : " "));
-    blocks.push([query, " ".repeat(15) + identical.join(""), template].join("\n"));
-  }
-  const cell = element("td", { className: "alignment", colSpan: 8 }, element("p", {}, `${hit.name} ${hit.description}`));
-  if (reason) cell.append(element("p", { className: "notice" }, `Skipped: ${reason}`));
-  cell.append(element("pre", {}, blocks.join("\n\n")));
-  return element("tr", {}, cell);
+  let [place, number] = [start, hit.template_first];
+  [...hit.query_row].forEach((letter, column) => {
+    const [residue, before, other] = [query[place], query[place - 1], hit.template_row[column]];
+    const jumps = letter !== "-" && (residue.chain !== before?.chain || residue.number !== before.number + 1);
+    if (!column || jumps || blocks.at(-1).upper.length === COLUMNS) blocks.push({ residue, number, upper: "", marks: "", lower: "" });
+    const block = blocks.at(-1);
+    block.upper += letter;
+    block.marks += letter === other ? "|" : " ";
+    block.lower += other;
+    place += letter !== "-";
+    number += other !== "-";
+  });
+  return blocks;
+}
+
+function alignmentRow(hit, start, reason) {
+  const line = (label, row) => `${String(label).padStart(6)} ${row.padEnd(COLUMNS)}`;
+  const draw = ({ residue, number, upper, marks, lower }) =>
+    element("pre", {}, [line(named(residue), upper), line("", marks), line(number, lower)].join("\n"));
+  const about = element("p", {}, `${hit.name} ${hit.description} `, hint("The query is above, and the template below."));
+  const skipped = reason ? element("p", { className: "notice" }, `Skipped: ${reason}`) : "";
+  const blocks = element("div", {}, ...blocksOf(hit, start).map(draw));
+  return element("tr", {}, element("td", { className: "alignment", colSpan: 8 }, about, skipped, blocks));
 }
 
 function countTicks() {
-  const count = ticked().length;
-  $("#rebuild").disabled = count === 0;
-  $("#rebuild").textContent = `Rebuild from ${count} template${count === 1 ? "" : "s"}`;
+  $("#rebuild").disabled = ticked().length === 0;
+  $("#rebuild").textContent = `Rebuild from ${counted(ticked().length, "template")}`;
+}
+
+function touch() {
+  touched = true;
+  countTicks();
 }
 
 $("#untick").onclick = () => {
-  for (const box of document.querySelectorAll("#hits tbody input")) box.checked = false;
-  countTicks();
+  for (const box of $$("#hits tbody input")) box.checked = false;
+  touch();
 };
