@@ -23,7 +23,7 @@ from hhmodel.complexes.states import MONOMER_UNSEEN, OTHER_UNSEEN, agree, descri
 from hhmodel.complexes.surfaces import surfaces
 from hhmodel.complexes.weights import TABLE
 from hhmodel.formats.rows import codes
-from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, tm_fit
+from hhmodel.geometry.site import core_fit
 from hhmodel.geometry.touching import moved
 from hhmodel.training.complexes import Case, cases_from_searches
 
@@ -66,8 +66,8 @@ def placed_offers(case: Case) -> tuple[list[Offer], list[Offer], np.ndarray]:
     native = layout_trace(layout, matches)
     # The features may know no more than a build does, so they are made on the templates' own trace.
     blind = layout_trace(replace(layout, traces=(native * np.nan,)), matches)
-    if (shared := np.count_nonzero(~np.isnan(blind[:, 0]))) >= MIN_SHARED:
-        blind = moved(blind, np.column_stack(tm_fit(blind, native, max(shared, SHORTEST_SCALE), False)[1:]))
+    if (move := core_fit(blind, native)) is not None:
+        blind = moved(blind, move)
     unit, operators = layout.residues, layout.operators
     offers = [
         replace(offer, placed=moved(offer.xyz, carried(offer.lender.template, native, offer.xyz)))

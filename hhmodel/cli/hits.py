@@ -58,7 +58,7 @@ def _rows(path: Path, options: Options) -> tuple[list[dict[str, Any]], list[str]
     """A row for each hit, notes for the user, and the coordinate files that were read."""
     import numpy as np
 
-    from hhmodel.assessment.report import describe_hit, plain
+    from hhmodel.assessment.values import describe_hit, plain
     from hhmodel.formats.hhr import pick_search, read_searches
     from hhmodel.records import Query
     from hhmodel.templates.names import wanted_hits

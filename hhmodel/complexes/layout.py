@@ -9,7 +9,7 @@ from hhmodel.chemistry import CB
 from hhmodel.complexes.arrangements import Arrangement, Interfaces, Subunit, find_interfaces, overlap
 from hhmodel.complexes.states import SAME_INTERFACE
 from hhmodel.complexes.symmetry import point_group
-from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, tm_fit
+from hhmodel.geometry.site import core_fit
 from hhmodel.geometry.touching import IDENTITY, moved, touching
 
 _COLLISION, _COLLISIONS = 3.5, 10  # Å between CB atoms, and so many such pairs, keep a partner out
@@ -105,9 +105,8 @@ def _dock(arrangement: Arrangement, chains: list[Placed], operators: np.ndarray)
         if subunits[a].kind not in present or subunits[b].kind in present:
             continue
         fixed = next(ca for kind, ca, _ in chains + docked if kind == subunits[a].kind)
-        if (shared := np.count_nonzero(~np.isnan(fixed[:, 0] + subunits[a].trace()[:, 0]))) < MIN_SHARED:
+        if (move := core_fit(subunits[a].trace(), fixed)) is None:
             continue
-        move = np.column_stack(tm_fit(subunits[a].trace(), fixed, max(shared, SHORTEST_SCALE), False)[1:])
         ca, cb = moved(subunits[b].trace(), move), moved(subunits[b].trace(CB), move)
         around = [moved(each, operator) for _, _, each in chains + docked for operator in operators]
         around += [moved(cb, operator) for operator in operators[1:]]

@@ -83,7 +83,7 @@ def find_matches(
     layout: Layout, query: Query, relatives: Sequence[Relatives], arrangements: Sequence[Arrangement]
 ) -> list[Match]:
     """For every entry, a counterpart of each chain of the unit that it is related to, with the partners that fit."""
-    matches = []
+    matches: list[Match] = []
     for entry in relatives:
         own = [each for each in (*layout.leaders, *arrangements) if each.relatives is entry]
         covered: set[int] = set()

@@ -154,7 +154,7 @@ def _weights(
     matches: Sequence[Match], singles: Sequence[Problem | None], sequences: Sequence[Candidates], options: Options
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each match's tree weight and predicted TM-score: the means of what its chains have among their like."""
-    values = {}
+    values: dict[tuple[int, tuple[int, str]], list[float]] = {}
     for kind, (single, candidates) in enumerate(zip(singles, sequences, strict=True)):
         parts = [part for each in matches for part in each.parts.values() if part.kind == kind]
         own = {_key(part.template.hit): part.template for part in reversed(parts)}

@@ -5,19 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
 from hhmodel.complexes.relatives import LONGEST_PEPTIDE
 from hhmodel.complexes.request import MAX_CHAINS
-from hhmodel.errors import InputError, TemplateError, TooLargeError
+from hhmodel.errors import InputError, TooLargeError
 from hhmodel.formats.fasta import Record
 from hhmodel.formats.hhr import Search, parse_searches
 from hhmodel.formats.text import read_text, stem
 from hhmodel.inputs.kinds import kind_of
+from hhmodel.inputs.reading import without_hits
 from hhmodel.inputs.results import disagreement
 from hhmodel.inputs.sequences import parse_proteins
 from hhmodel.options import Options
-from hhmodel.records import Candidates, Hit, Query, Template
+from hhmodel.records import Candidates
 
 MAX_SEQUENCES = 26  # different ones, which --assembly calls A to Z
 
@@ -91,14 +90,7 @@ def _records(
                     found[sequence] = read_one(fitting.source, replace(options, query=file, target=target))
                 else:
                     short = len(sequence) <= LONGEST_PEPTIDE
-                    found[sequence] = _without_hits(name, sequence) if short else read_one(file, options)
+                    found[sequence] = without_hits(name, sequence) if short else read_one(file, options)
             except InputError as error:
                 raise type(error)(str(error).replace(str(file), f"{path}, record {name}")) from None
     return [found[record.sequence] for record in records]
-
-
-def _without_hits(name: str, sequence: str) -> Candidates:
-    def load(hit: Hit) -> Template:
-        raise TemplateError(f"{hit.name} is not among the hits")
-
-    return Candidates(Query(name, sequence, np.zeros(len(sequence), np.int64), np.arange(len(sequence)) + 1), (), load)

@@ -87,8 +87,8 @@ def _relate(
     offers = {pair: template for pair, template in offers.items() if pair[1] >= 0}
     for kind, candidates in enumerate(sequences if len(sequences) > 1 and len(proteins) > 1 else ()):
         for protein, (chain_id, *_) in enumerate(proteins):
-            if (kind, protein) not in offers and (hit := _unlisted_hit(candidates, chains[chain_id], name, chain_id)):
-                unmapped = Template(hit, chains[chain_id], np.full(len(candidates.query.sequence), -1), entry.path, "")
+            if (kind, protein) not in offers and (new := _unlisted_hit(candidates, chains[chain_id], name, chain_id)):
+                unmapped = Template(new, chains[chain_id], np.full(len(candidates.query.sequence), -1), entry.path, "")
                 if mapped := _on_chain(unmapped, chain_id, chains[chain_id], entry):
                     offers[kind, protein] = mapped
     templates = {}

@@ -12,8 +12,7 @@ from hhmodel.complexes.conservation import Conservation, closeness, conservation
 from hhmodel.complexes.weights import score
 from hhmodel.formats.assemblies import Entry, Group
 from hhmodel.formats.rows import letters
-from hhmodel.geometry.site import site_fit
-from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, tm_fit
+from hhmodel.geometry.site import core_fit, site_fit
 from hhmodel.geometry.touching import IDENTITY, moved, touching
 from hhmodel.records import Query, Template
 
@@ -60,8 +59,8 @@ def common_trace(trace: np.ndarray, templates: Sequence[Template]) -> np.ndarray
         ca = np.where(template.position[:, None] >= 0, template.chain.xyz[template.position, CA], np.nan).astype(float)
         known, own = ~np.isnan(trace[:, 0]), template.position >= 0
         if (new := own & ~known).any():
-            if (shared := np.count_nonzero(own & known)) >= MIN_SHARED:
-                ca = moved(ca, np.column_stack(tm_fit(ca, trace, max(shared, SHORTEST_SCALE), False)[1:]))
+            if (move := core_fit(ca, trace)) is not None:
+                ca = moved(ca, move)
             elif known.any():
                 ca += 1000 * number
             trace[new] = ca[new]
@@ -151,7 +150,7 @@ def _offers_of(lender: Lender, query: Query, trace: np.ndarray, unit: int) -> It
             role = _role(group, groups, distances)
             if role == "other" and lender.entry.structure.in_polymer(group.row):  # a nucleotide of a strand, or a cap
                 continue
-            held, features, placed = False, {}, xyz
+            held, features, placed = False, dict[str, float](), xyz
             if role != "additive" or len(positions) >= 2:
                 placed = moved(xyz, site_fit(theirs, trace[shared], xyz))
                 # The file may have more chains around the group than the template does.
@@ -196,7 +195,7 @@ def _describe(
         "site_growth": weight @ (growth.clip(0) * aligned),
         "site_size": 0 if metal else math.log(len(site) / 15),
         "metal_donors": metal * (min(donors, 5) - 3),
-        "metal_lost": metal * min(np.count_nonzero(~kept.same[binding]), 2),
+        "metal_lost": metal * min(int((~kept.same[binding]).sum()), 2),
     }
     held = donors >= FEWEST_AT_METAL if metal else len(np.unique(residue[distances < TOUCHING])) >= FEWEST_RESIDUES
     return held, features

@@ -50,7 +50,7 @@ def _has_a_say(arrangement: Arrangement) -> bool:
     A file of one chain that names no assembly says nothing: it may be a domain, a split entry or a prediction.
     """
     if len(arrangement.counts) > 1:
-        return np.count_nonzero(arrangement.counts) > 1
+        return sum(map(bool, arrangement.counts)) > 1
     return bool(arrangement.assembly.name) or len(arrangement.assembly.chain_ids) > 1
 
 

@@ -22,7 +22,7 @@ def point_group(traces: Sequence[np.ndarray], kinds: Sequence[int]) -> tuple[np.
     """
     count, same = len(traces), np.equal.outer(kinds, kinds)
     # Copies may differ in what is observed, so each one's middle is that of the residues that all of them have.
-    shared = [np.all([~np.isnan(traces[b][:, 0]) for b in np.flatnonzero(row)], axis=0) for row in same]
+    shared = [np.all([~np.isnan(traces[b][:, 0]) for b in np.flatnonzero(row).tolist()], axis=0) for row in same]
     if not all(each.sum() >= 3 for each in shared):
         return IDENTITY[None], np.arange(count)[None]
     traces = [trace[each] for trace, each in zip(traces, shared, strict=True)]

@@ -1,11 +1,19 @@
-"""Superposition by the surroundings of a ligand."""
+"""Moves that superpose CA traces: by their common core, or by the surroundings of a ligand."""
 
 import numpy as np
 
-from hhmodel.geometry.superposition import fit
+from hhmodel.geometry.superposition import MIN_SHARED, SHORTEST_SCALE, fit, tm_fit
 from hhmodel.geometry.touching import moved
 
 _REACH = 8.0  # Å from the ligand at which a CA has half its say: about the second shell of residues
+
+
+def core_fit(mobile: np.ndarray, fixed: np.ndarray) -> np.ndarray | None:
+    """The (3, 4) move that fits most of one (n, 3) trace on another, or None if too few rows are known in both."""
+    shared = int(np.count_nonzero(~np.isnan(mobile[:, 0] + fixed[:, 0])))
+    return (
+        np.column_stack(tm_fit(mobile, fixed, max(shared, SHORTEST_SCALE), False)[1:]) if shared >= MIN_SHARED else None
+    )
 
 
 def site_fit(theirs: np.ndarray, ours: np.ndarray, ligand: np.ndarray) -> np.ndarray:

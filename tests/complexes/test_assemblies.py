@@ -11,6 +11,7 @@ import hhmodel
 from hhmodel import pipeline
 from hhmodel.chemistry import CA
 from hhmodel.complexes.findings import summary
+from hhmodel.complexes.finishing import chains_of, finish
 from hhmodel.complexes.naming import parse_assembly
 from hhmodel.complexes.problem import assemble
 from hhmodel.complexes.reading import read_chains
@@ -90,6 +91,20 @@ def test_a_bridge_to_one_copy_becomes_a_bridge_for_every_copy(tetramer):
     i, j = np.transpose(whole(model, problem).disulfides)
     lengths = np.linalg.norm(model.xyz[i, CA] - model.xyz[j, CA], axis=1).round(3)
     assert sorted(Counter(lengths.tolist()).values()) == [4, 4]
+
+
+def test_an_interface_that_other_templates_speak_against_loses_confidence(tetramer):
+    result, _ = tetramer
+    model = replace(result.models[0], ligands=())
+    problem = replace(result.problem, symmetry=None)
+
+    def confidences(support):
+        interfaces = [each | {"support": support} for each in problem.findings["assembly"]["interfaces"]]
+        finished = finish(model, replace(problem, findings={"assembly": {"interfaces": interfaces}}))
+        between = (each for each in finished.assessment.placement.interfaces if len(set(chains_of(each, model))) == 2)
+        return np.array([each.confidence for each in between])
+
+    assert (confidences(0.05) < 0.2 * confidences(0.95)).all() and confidences(0.05).max() < 10
 
 
 def test_a_part_or_a_named_assembly_can_be_asked_for(tetrameric):

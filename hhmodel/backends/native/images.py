@@ -52,8 +52,8 @@ class Images:
             weights = np.nan_to_num(say / (1 + np.square(trace @ rotation.T + shift - self.trace).sum(1) / 9))
         unit[:] = unit @ rotation.T + shift
         protein = self.atoms < SLOTS * len(residues)
-        atoms = (each[protein] for each in (self.atoms, self.sources, self.operator))
-        _place(residues.reshape(-1, 3), *atoms, self.operators)
+        atoms, sources, operator = (each[protein] for each in (self.atoms, self.sources, self.operator))
+        _place(residues.reshape(-1, 3), atoms, sources, operator, self.operators)
 
 
 def find_images(problem: Problem) -> Images:
