@@ -142,10 +142,10 @@ def model_problem(
         problem, guide = _make_way(problem, guide, options)
     with stages("building"):
         models = rank(build_models(problem, guide, options), guide)
-        if problem.symmetry:
-            from hhmodel.complexes.symmetry import whole
+        if "assembly" in problem.findings:
+            from hhmodel.complexes.finishing import finish
 
-            models = tuple(whole(model, problem) for model in models)
+            models = tuple(finish(model, problem) for model in models)
     return result_of(models, problem, options, name, stages.seconds)
 
 
