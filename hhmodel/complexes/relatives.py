@@ -18,6 +18,7 @@ from hhmodel.templates.mapping import locate, mismatches, positions
 
 MOST_ENTRIES, MOST_SEARCHED = 16, 100  # that are read for each sequence; and to find what is asked for by name
 LONGEST_PEPTIDE = 30  # residues; so short a chain is matched by its place in a complex, as no search finds it
+_IN_GROOVE = 0.9  # reliability of such a match: the groove sets the register, not the likeness of the letters
 _SAME_PROTEIN = 0.9  # identity of two chains of one entry that count as copies
 _RELATED = 22.0  # bits of a pairwise alignment; unrelated chains of 200 residues reach that once in a hundred times
 
@@ -164,8 +165,16 @@ def _peptide_hit(sequence: str, bound: str, name: str) -> Hit | None:
     if aligner.score(*texts) / 2 >= _RELATED / 2:
         alignment = _aligner("global").align(*texts)[0]
         return _hit(alignment, sequence, bound, name)
-    half, width = min(len(sequence), len(bound)) // 2, max(len(sequence), len(bound))
-    return hit_from_rows(0, name, *(row[:half] + row[half:].rjust(width - half, "-") for row in (sequence, bound)))
+    rows = sequence, bound
+    if len(sequence) != len(bound):  # the middle stays unaligned, so that it is free to bulge or to stretch
+        end = max(min(len(sequence), len(bound)) // 2 - 1, 1)
+        rows = (
+            sequence[:-end] + "-" * (len(bound) - 2 * end) + sequence[-end:],
+            bound[:end] + "-" * (len(sequence) - 2 * end) + bound[end:],
+        )
+    hit = hit_from_rows(0, name, *rows)
+    reliability = np.full(len(hit.query_index), _IN_GROOVE, np.float32)
+    return replace(hit, reliability=reliability, sum_probs=float(reliability.sum()))
 
 
 def _standard(sequence: str) -> str:

@@ -217,3 +217,17 @@ def test_the_records_of_a_query_file_are_the_chains(tetrameric, tmp_path):
 def test_one_chain_is_no_complex():
     with pytest.raises(InputError, match="two chains or more"):
         hhmodel.build(HHR, EXAMPLE / "templates", complex=True)
+
+
+def test_an_unlike_peptide_of_another_length_is_held_by_its_ends(templates_with, dogfish, tmp_path):
+    folder = templates_with([np.eye(3, 4)], neighbour(dogfish, 170, 180), "A, B")
+    (tmp_path / "peptide.fasta").write_text(">peptide\nWWPWWPWWP\n")
+    options = make_options(templates=folder, complex=True)
+    chains = read_chains([HHR, tmp_path / "peptide.fasta"], options, read_candidates)
+    joined = next(each for each in assemble(chains, options, pipeline.choose).templates if each.hit.name == "6ldh_A")
+    from_end = np.where(joined.position[316:] >= 0, len(joined.chain.sequence) - joined.position[316:], 0)
+    assert from_end.tolist() == [len(read_chain(folder / "6ldh.pdb", "B").sequence) - k for k in range(3)] + [0] * 3 + [
+        3,
+        2,
+        1,
+    ]
