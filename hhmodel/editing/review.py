@@ -9,6 +9,7 @@ import numpy as np
 from hhmodel.assessment.validation import CLASH, HYDROGEN_BOND
 from hhmodel.chemistry import WATERS
 from hhmodel.editing.atoms import Atoms, atoms_of
+from hhmodel.editing.distortion import Distortion, find_distortions
 from hhmodel.editing.header import label_of
 from hhmodel.editing.plan import Freedom, Plan
 from hhmodel.formats.bonds import is_metal
@@ -50,14 +51,16 @@ class Review:
 
     structure: gemmi.Structure
     overlaps: list[Overlap]  # of new and moved atoms, the deepest first
+    distortions: list[Distortion]
     breaks: list[Label]  # residues whose new bond to the next did not close
     changes: dict[str, Any]
     is_unchanged: bool  # every atom is as it was given
 
     @property
     def strain(self) -> float:
-        """The summed depth of the overlaps, in Å."""
-        return sum(overlap.depth for overlap in self.overlaps)
+        """The depths of the overlaps and the sizes of the distortions, summed, in Å."""
+        bent = sum(abs(each.distance - each.usual) for each in self.distortions)
+        return bent + sum(overlap.depth for overlap in self.overlaps)
 
 
 def review(plan: Plan, structure: gemmi.Structure) -> Review:
@@ -100,7 +103,8 @@ def review(plan: Plan, structure: gemmi.Structure) -> Review:
         "lost_bonds": [_bond(before, pair) for pair in lost],
         "new_disulfides": [[atoms.residue_of(atom) for atom in pair] for pair in gained],
     }
-    return Review(structure, overlaps, _breaks(plan, atoms, changed), changes, atoms.is_same(before))
+    faults = overlaps, find_distortions(atoms, changed), _breaks(plan, atoms, changed)
+    return Review(structure, *faults, changes, atoms.is_same(before))
 
 
 def _residues(atoms: Atoms, chosen: np.ndarray) -> list[str]:

@@ -9,7 +9,8 @@ import gemmi
 import numpy as np
 
 from hhmodel import pipeline
-from hhmodel.assessment.report import plain, remarks
+from hhmodel.assessment.report import remarks
+from hhmodel.assessment.values import plain
 from hhmodel.editing.applying import apply_model
 from hhmodel.editing.given import Given
 from hhmodel.editing.plan import Freedom, Plan
@@ -126,6 +127,7 @@ def _changes(request: Request, model: Model, found: Review) -> dict[str, Any]:
     ]
     overlaps = [{"atoms": each.atoms, "distance": each.distance, "depth": each.depth} for each in found.overlaps]
     faults = {"strain": found.strain, "overlaps": overlaps, "breaks": list(map(str, found.breaks))}
+    faults["distortions"] = [each._asdict() for each in found.distortions]
     return plain({"built": built, "substituted": substituted, **found.changes, **faults})
 
 
@@ -145,6 +147,8 @@ def _notes(plan: Plan, found: Review) -> tuple[list[str], list[str]]:
     marked = [each for each in found.overlaps if each.depth > _WORTH_A_NOTE and not each.is_severe]
     warnings += [f"atoms overlap severely: {some(list(map(str, severe)))}"] * bool(severe)
     notes += [f"Atoms overlap: {some(list(map(str, marked)))}."] * bool(marked)
+    if bent := list(dict.fromkeys(each.residue for each in found.distortions)):
+        notes.append(f"Bonds or angles are bent to make room in {some(bent)}.")
     if found.breaks:
         warnings.append(f"the chain could not be closed after {some(list(map(str, found.breaks)))}")
     return notes, warnings

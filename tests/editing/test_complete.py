@@ -137,7 +137,7 @@ def test_every_wild_file(shared, atoms):
             continue
         result = complete(path)
         before, found = atoms(result.given.structure), changes(result)
-        moved = {name.split()[-1] for name in found["backbone_moved"] + found["repacked"]}
+        moved = {name.split()[-1] for name in found["backbone_moved"] + found["repacked"] + found["displaced_waters"]}
         moved |= {row[end] for row in found["built"] for end in ("first", "last")}
         for kind in "pdb", "cif":
             structure = gemmi.read_structure_string(result.text(kind))

@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 
 from hhmodel.editing.api import mutate, mutate_many
+from hhmodel.editing.given import read_given
+from hhmodel.editing.plan import as_given
+from hhmodel.editing.review import review
 from hhmodel.editing.spelling import Place, list_mutants, parse_mutant
 from hhmodel.errors import InputError
 
@@ -173,3 +176,15 @@ def test_no_overlap_goes_unreported(crystal, saved, request, real):
         assert unreported_overlaps(result) == []
         strain += changes(result)["strain"]
     assert strain > 0
+
+
+def test_a_bent_side_chain_counts_as_strain(crystal, saved):
+    plan = as_given(read_given(saved(crystal())))
+    assert review(plan, plan.given.structure.clone()).strain == 0
+    structure = plan.given.structure.clone()
+    cb, og = (structure[0][0]["141"][0][name][0] for name in ("CB", "OG"))
+    og.pos = cb.pos + (og.pos - cb.pos) * (1.7 / cb.pos.dist(og.pos))
+    found = review(plan, structure)
+    worst = found.distortions[0]
+    assert worst == ("SER X 141", ("CB", "OG"), pytest.approx(1.7), pytest.approx(1.417, abs=0.01))
+    assert found.strain > 0.27
