@@ -23,7 +23,7 @@ from hhmodel.search.folders import from_folder
 from hhmodel.search.sources import Source
 from hhmodel.training.aligner_examples import Examples
 
-QUERIES, SHUFFLED = 120, 20
+QUERIES, SHUFFLED = 120, 30
 DOMAIN, SMALLEST_DOMAIN = 100, 35  # residues
 TAIL = 5  # the best hits of a shuffled query that the tail of chance scores is fitted to
 
@@ -65,11 +65,11 @@ def calibrate(examples: Examples, structures: Path, report: Callable[[str], None
         query, sources, searched = _gather(name, sequence, structures)
         chance = []
         for source in sources:
-            ca, cells = traces(source.path, source.chain_id), len(sequence) * len(source.sequence)
-            for hit in aligner.unrated_placements(query, source.side(), 2):
-                rows.append(aligner.probability_features(hit, cells))
+            ca, template = traces(source.path, source.chain_id), source.side()
+            for hit in aligner.unrated_placements(query, template, 2):
+                rows.append(aligner.probability_features(hit, query, template))
                 labels.append(not shuffled and _is_right(hit, protein.ca, ca))
-                chance.append(aligner.hit_evidence(hit, cells))
+                chance.append(aligner.hit_evidence(hit, query, template))
         best += [sorted(chance, reverse=True)[:TAIL]] if shuffled else []
     features, truth = np.array(rows), np.array(labels, float)
 

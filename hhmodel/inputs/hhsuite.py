@@ -10,7 +10,7 @@ from hhmodel.errors import HHModelError, InputError, MissingProgramError
 from hhmodel.formats.fasta import Record, is_annotation, parse_fasta
 from hhmodel.formats.hhr_writing import row_label
 from hhmodel.formats.text import read_text, stem
-from hhmodel.inputs.kinds import NAMES_TEMPLATES, kind_of
+from hhmodel.inputs.kinds import kind_of
 from hhmodel.inputs.sequences import parse_proteins
 from hhmodel.options import Options
 
@@ -29,11 +29,6 @@ class SearchInput:
     sequence: str
     text: str
     flags: tuple[str, ...] = ()  # how HH-suite is to read it
-
-
-def will_search(path: Path, options: Options) -> bool:
-    """Whether this input is searched with, rather than read for the templates that it names."""
-    return options.db is not None and kind_of(read_text(path), path) not in NAMES_TEMPLATES
 
 
 def check_installation(options: Options) -> None:

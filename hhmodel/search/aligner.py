@@ -83,9 +83,7 @@ def _evidence(odds: np.ndarray, query: Side, template: Side) -> float:
 
 def placements(query: Side, template: Side, most: int = MOST_PLACEMENTS) -> list[Hit]:
     """As `align`, for sides that are encoded. The hits have no name, and E-values for a search of one chain."""
-    hits = (
-        _rated(hit, len(query.sequence), len(template.sequence)) for hit in unrated_placements(query, template, most)
-    )
+    hits = (_rated(hit, query, template) for hit in unrated_placements(query, template, most))
     return sorted(hits, key=lambda hit: -hit.score)
 
 
@@ -162,34 +160,30 @@ def make_hit(query: Side, template: Side, i: np.ndarray, j: np.ndarray, reliabil
     return with_estimates(hit, own, other)
 
 
-def _rated(hit: Hit, rows: int, columns: int) -> Hit:
+def _rated(hit: Hit, query: Side, template: Side) -> Hit:
     """The hit with its probability of having the query's fold, and its E-value."""
-    (weights, (slope, offset)), cells = calibration(), rows * columns
-    probability = 0.5 + 0.5 * math.tanh(np.dot(weights, probability_features(hit, cells)) / 2)
-    probability *= min(len(hit.query_index) / min(_LEAST_FOLD, rows), 1) ** 2
-    evalue = math.exp(min(offset - slope * hit_evidence(hit, cells), 0))
+    weights, (slope, offset) = calibration()
+    probability = 0.5 + 0.5 * math.tanh(np.dot(weights, probability_features(hit, query, template)) / 2)
+    probability *= min(len(hit.query_index) / min(_LEAST_FOLD, len(query.sequence)), 1) ** 2
+    evalue = math.exp(min(offset - slope * hit_evidence(hit, query, template), 0))
     return replace(hit, probability=probability, evalue=evalue)
 
 
-def hit_evidence(hit: Hit, cells: int) -> float:
-    """As `evidence`, for one placement. `cells` is the product of the two chains' lengths."""
-    return hit.score * math.log(2) - math.log(cells)
+def hit_evidence(hit: Hit, query: Side, template: Side) -> float:
+    """As `evidence`, for one placement."""
+    return hit.score * math.log(2) - math.log(len(query.sequence) * len(template.sequence))
 
 
-def probability_features(hit: Hit, cells: int) -> list[float]:
+def probability_features(hit: Hit, query: Side, template: Side) -> list[float]:
     """What a hit's probability is a logistic function of."""
-    pairs = len(hit.reliability)
+    own, other = query.vectors[hit.query_index], template.vectors[hit.template_start + hit.template_index]
+    pairs = len(own)
     # Identities beyond chance speak for a family that the language model does not know.
     beyond_chance = min(max((hit.identity - 0.25) * pairs - 3, 0), 30) / 10
-    found = math.asinh(hit_evidence(hit, cells) / 4)
-    return [
-        1,
-        found,
-        beyond_chance,
-        math.log(min(pairs, 150)),
-        hit.reliability.mean(),
-        hit.identity * pairs / (pairs + 10),
-    ]
+    # Two chains that it does not know look alike everywhere, and not along the alignment alone.
+    contrast = float(np.einsum("ak,ak->", own, other) / pairs - own.mean(0) @ other.mean(0))
+    found = math.asinh(hit_evidence(hit, query, template) / 4)
+    return [1, found, beyond_chance, contrast, math.log(min(pairs, 150)), hit.reliability.mean()]
 
 
 @cache

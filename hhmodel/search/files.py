@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
@@ -33,11 +34,12 @@ def coordinate_files(folder: Path) -> dict[str, tuple[int, int]]:
         if (seen := seen + len(entries)) > MAX_FILES:
             raise TooLargeError(f"{folder}: holds more than the limit of {MAX_FILES} files; name a folder inside it")
         for entry in (entry for entry in entries if not entry.name.startswith(".")):
-            if is_structure_name(entry.name) and os.path.isfile(entry):
-                found[below + entry.name] = entry.stat().st_size, entry.stat().st_mtime_ns
-            elif os.path.isdir(entry) and (real := os.path.realpath(entry)) not in visited:
-                visited.add(real)
-                waiting.append(f"{below}{entry.name}/")
+            with suppress(OSError):  # a link that leads nowhere
+                if entry.is_file() and is_structure_name(entry.name):
+                    found[below + entry.name] = entry.stat().st_size, entry.stat().st_mtime_ns
+                elif entry.is_dir() and (real := os.path.realpath(entry)) not in visited:
+                    visited.add(real)
+                    waiting.append(f"{below}{entry.name}/")
     return found
 
 

@@ -1,8 +1,11 @@
 """A quick, rough score of every chain in an index: a local alignment to a few columns of every third residue."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from hhmodel.restraints.compiled import kernel
+from hhmodel.restraints.runtime import thread_count
 from hhmodel.search.encoding import STEP
 
 COLUMNS, STRIDE = 64, 3
@@ -26,9 +29,16 @@ def rough_scores(query: np.ndarray, sketches: np.ndarray, starts: np.ndarray) ->
     columns = np.ascontiguousarray(query[:, :COLUMNS].T * STEP)
     scores, ends = np.empty(len(starts) - 1, np.float32), np.empty(len(starts) - 1, np.int64)
     edges = np.unique([*np.searchsorted(starts, range(0, starts[-1], max(_BLOCK_CELLS // len(query), 256))), len(ends)])
-    for first, last in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
-        block = sketches[starts[first] : starts[last]].astype(np.float32) @ columns
-        _local_scores(block, starts[first : last + 1] - starts[first], SHIFT, GAP, scores[first:last], ends[first:last])
+
+    def score(blocks: np.ndarray) -> None:
+        for first, last in blocks.tolist():
+            pairs = sketches[starts[first] : starts[last]].astype(np.float32) @ columns
+            _local_scores(
+                pairs, starts[first : last + 1] - starts[first], SHIFT, GAP, scores[first:last], ends[first:last]
+            )
+
+    with ThreadPoolExecutor(threads := thread_count()) as pool:
+        list(pool.map(score, np.array_split(np.c_[edges[:-1], edges[1:]], threads)))
     return scores, ends
 
 
