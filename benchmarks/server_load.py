@@ -4,6 +4,7 @@ python benchmarks/server_load.py BENCH/full/dev/*.hhr --templates BENCH/full/str
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import time
@@ -42,6 +43,10 @@ def client(address: str, server: psutil.Process, paths: list[Path]) -> list[tupl
     return rows
 
 
+def cpu_seconds(server: psutil.Process) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in (server, *server.children()))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("inputs", nargs="+", type=Path)
@@ -56,20 +61,21 @@ def main() -> None:
         paths = copy_inputs(given.inputs, given.count, Path(folder))
         with serving(*common) as (address, server):
             client(address, server, paths[: 2 * int(given.jobs)])  # a running server is warm
-            start = time.perf_counter()
+            start, before = time.perf_counter(), cpu_seconds(server)
             with ThreadPoolExecutor(given.clients) as pool:
                 shares = [paths[number :: given.clients] for number in range(given.clients)]
                 rows = sorted(row for rows in pool.map(partial(client, address, server), shares) for row in rows)
-            served = time.perf_counter() - start
-        start = time.perf_counter()
+            served, served_cpu = time.perf_counter() - start, cpu_seconds(server) - before
+        start, before = time.perf_counter(), sum(os.times()[2:4])
         subprocess.run([*HHMODEL, "build", *paths, *common, "-o", f"{folder}/models"], check=True)
-        built = time.perf_counter() - start
+        built, built_cpu = time.perf_counter() - start, sum(os.times()[2:4]) - before
 
     _, has_model, waits, memory = zip(*rows, strict=True)
     median, tail = 1000 * np.percentile(np.concatenate(waits), [50, 95])
     print(f"{sum(has_model)} of {given.count} jobs from {given.clients} clients gave a model")
     print(f"status replies: median {median:.0f} ms, 95th percentile {tail:.0f} ms, of {sum(map(len, waits))}")
     print(f"server {served:.1f} s, build --jobs {given.jobs} {built:.1f} s: {built / served:.0%} of its throughput")
+    print(f"in CPU time, {served_cpu:.1f} s and {built_cpu:.1f} s: {built_cpu / served_cpu:.0%}")
     fifths = ", ".join(f"{np.median(part):.0f}" for part in np.array_split(memory, 5))
     print(f"MB of server and workers, in each fifth of the jobs: {fifths}")
 

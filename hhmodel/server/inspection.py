@@ -75,6 +75,6 @@ def _several(records: list[Record], text: str, path: Path, options: Options) -> 
     aligned = len({len(record.row) for record in records}) == 1
     raise OtherUseError(
         f"{path}: holds {len(records)} sequences ({names}). They can be the chains of one complex, or a job each. "
-        "If all but one are templates, name them after their structures, and the one to model otherwise",
+        "To use some as templates, add their structures under the same names",
         ["complex", "batch"] + ["homologs"] * (aligned and options.db is not None),
     )

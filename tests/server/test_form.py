@@ -58,6 +58,15 @@ def test_a_sequence_is_modelled_on_the_users_own_structure(form, server, languag
     assert [row["file"] for row in finished(form, server)["report"]["templates"]] == ["my model (1).pdb"]
 
 
+def test_the_example_is_a_sequence_with_two_structures(form, server, language_model):
+    press(form, "a sequence with structures")
+    expect(form.locator("#form .files li")).to_have_count(2)
+    press(form, "Build the model")
+    report = finished(form, server)["report"]
+    assert {row["file"] for row in report["templates"]} == {"1ez4_A.pdb.gz", "1a5z_A.pdb.gz"}
+    assert (report["query"]["sequence"], report["warnings"]) == (SEQUENCE, [])
+
+
 def test_files_come_in_several_goes_under_their_own_names_and_the_next_form_is_empty(form, server):
     form.locator("#pasted").fill(pir("my model (1).pdb"))
     for name in ("my model (1).pdb", "mistake.pdb", "spare.pdb"):

@@ -152,8 +152,12 @@ def test_ticks_outlast_the_job_and_a_double_click_rebuilds_once(page, server, ex
     assert sideways(page) == []
     page.screenshot(path=tmp_path / "running.png", full_page=True)
 
+    page.route("**/api/**", lambda route: route.abort())
+    expect(page.locator("#error")).to_contain_text("Your job is safe")
+    page.unroute("**/api/**")
     running.update(example_job)
     expect(page.locator("#result")).to_be_visible()
+    expect(page.locator("#error")).to_be_hidden()
     expect(page.locator("#hits input:checked")).to_have_count(1)
     assert sideways(page) == []
 
@@ -231,6 +235,7 @@ def test_an_alignment_with_ligands_between_its_chains_shows_the_models_numbers(p
     state = server.done(pir, "input", own("1ez4_A"))
     assert state["report"]["query"]["chains"][1] == {"chain": "B", "first": 28, "last": 47}
     page.goto(server.link(state))
+    expect(page.locator("#ligands")).to_have_text("From the alignment: HOH")
     press(page, "two")
     expect(page.locator(".alignment pre")).to_contain_text([f"B 28 {sequence[24:44]}"])
     page.get_by_label("Chain in view").select_option("B")

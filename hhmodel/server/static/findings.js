@@ -56,7 +56,7 @@ export function drawChoices({ task, options, report }) {
   fields.ligands.value = options.ligands ?? "none";
   fields.like.value = options.like === "none" ? "" : (options.like ?? "");
   $("#assembly").replaceChildren(...(report.assembly ? assembly(report.assembly, use) : []));
-  $("#ligands").replaceChildren(...(report.ligands ? ligands(report.ligands, use) : []));
+  $("#ligands").replaceChildren(...ligands(report.ligands, report.models[0].ligands, use));
   $("#states").replaceChildren(...(report.states ?? []).flatMap((part) => states(part, use)));
 }
 
@@ -67,8 +67,9 @@ function assembly(built, use) {
   return [line(element("b", {}, `Built: ${built.name} ${built.state}`), `, support ${percent(built.support)}${after}`), ...built.alternatives.map(other)];
 }
 
-function ligands({ placed, left_out }, use) {
+function ligands({ placed, left_out } = { placed: [], left_out: [] }, inModel, use) {
   const names = [...new Set(placed.map(({ name }) => name))];
+  const asked = [...new Set(inModel)].filter((name) => !names.includes(name));
   const built = ({ name, chain, number, source, confidence, contacts }) =>
     line(
       place({ chain, first: number, last: number }, `${name} ${chain} ${number}`),
@@ -77,7 +78,8 @@ function ligands({ placed, left_out }, use) {
     );
   const other = ({ name, source, reason }) => line(use("ligands", [...new Set([...names, name])].join(", "), name), ` of ${source.name}: ${reason}`);
   const others = element("details", {}, element("summary", {}, `${left_out.length} left out`), element("ul", {}, ...left_out.map(other)));
-  return [...(placed.length ? placed.map(built) : [line("None was placed.")]), left_out.length ? line(others) : ""];
+  const rest = asked.length ? line(`From the alignment: ${asked.join(", ")}`) : placed.length ? "" : line("The model has none.");
+  return [...placed.map(built), rest, left_out.length ? line(others) : ""];
 }
 
 function states({ moving, shift, states }, use) {

@@ -187,7 +187,7 @@ export async function editJob({ id, task, options }) {
   const pasted = files[0].name === PASTED ? await files[0].text() : "";
   const lists = { input: task === "build" ? "input" : "structure", partners: "input" };
   clearForm();
-  fill({ assembly: "none", ligands: "none", ...options, task, pasted });
+  fill({ ...(task === "build" && { assembly: "none", ligands: "none" }), ...options, task, pasted });
   for (const [place, { field, chain }] of sent.entries()) if (place || !pasted) attach(lists[field] ?? field, files[place], chain);
   $("#options").open = true;
   changed();

@@ -73,7 +73,7 @@ function editFigures({ strain }) {
   const fresh = residues.filter(({ confidence }) => confidence !== null);
   const mean = fresh.reduce((sum, { confidence }) => sum + confidence / fresh.length, 0);
   const confidence = fresh.length ? { "their confidence, of 100": Math.round(mean) } : {};
-  return { "new residues": fresh.length, ...confidence, "residues in all": residues.length, "strain, as summed overlap": `${strain.toFixed(1)} Å` };
+  return { "residues built": fresh.length, ...confidence, "residues in all": residues.length, "strain, as summed overlap": `${strain.toFixed(1)} Å` };
 }
 
 function gapNotices(report, query) {

@@ -86,14 +86,16 @@ export function showModel(cif, wanted) {
       const component = await builder.tryCreateComponentStatic(structure, part);
       return component && builder.representation.addRepresentation(component, style);
     };
-    const green = { carbonColor: { name: "uniform", params: { value: 0x2fa84f, saturation: 0, lightness: 0 } } };
-    const sticks = { type: "ball-and-stick", typeParams: { sizeFactor: 0.3 }, color: "element-symbol", colorParams: green };
+    const magenta = { carbonColor: { name: "uniform", params: { value: 0xd64fc8, saturation: 0, lightness: 0 } } };
+    const sticks = { type: "ball-and-stick", typeParams: { sizeFactor: 0.3 }, color: "element-symbol", colorParams: magenta };
     await plugin.dataTransaction(async () => {
       cartoon = await draw("polymer", { type: "cartoon", color: "page" });
       for (const part of ["ligand", "branched", "non-standard"]) await draw(part, sticks);
       await draw("ion", { type: "spacefill", color: "element-symbol", typeParams: { sizeFactor: 0.6 } });
     });
     plugin.managers.camera.reset(undefined, 0);
+    plugin.canvas3d.commit(true); // so that the turn starts from that view
+    plugin.managers.camera.orientAxes(undefined, 0);
     if (wanted()) $("#viewer").dataset.atoms = structure.data.elementCount;
   });
 }
