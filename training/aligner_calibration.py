@@ -23,7 +23,8 @@ from hhmodel.search.folders import from_folder
 from hhmodel.search.sources import Source
 from hhmodel.training.aligner_examples import Examples
 
-QUERIES, SHUFFLED = 120, 30
+QUERIES, SHUFFLED = 120, 60
+SHUFFLED_WEIGHT = 10  # of their hits: a query with no relative must not get a probable one, rare as that is among hits
 DOMAIN, SMALLEST_DOMAIN = 100, 35  # residues
 TAIL = 5  # the best hits of a shuffled query that the tail of chance scores is fitted to
 
@@ -57,7 +58,7 @@ def calibrate(examples: Examples, structures: Path, report: Callable[[str], None
     """Fit a hit's probability of having its query's fold, and the tail of chance scores, and store both."""
     rng, path = np.random.default_rng(0), encoding.FOLDER / aligner.CALIBRATION
     names = rng.permutation(held_out_queries(examples)).tolist()
-    rows, labels, best = [], [], []
+    rows, labels, shares, best = [], [], [], []
     traces = cache(lambda path, chain_id: read_chain(path, chain_id).xyz[:, CA].copy())
     for rank, name in enumerate(names[: QUERIES + SHUFFLED]):
         protein, shuffled = examples.proteins[name], rank < min(SHUFFLED, len(names) / 2)
@@ -69,14 +70,15 @@ def calibrate(examples: Examples, structures: Path, report: Callable[[str], None
             for hit in aligner.unrated_placements(query, template, 2):
                 rows.append(aligner.probability_features(hit, query, template))
                 labels.append(not shuffled and _is_right(hit, protein.ca, ca))
+                shares.append(SHUFFLED_WEIGHT if shuffled else 1)
                 chance.append(aligner.hit_evidence(hit, query, template))
         best += [sorted(chance, reverse=True)[:TAIL]] if shuffled else []
     features, truth = np.array(rows), np.array(labels, float)
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         logits = features @ weights
-        value = (np.logaddexp(0, logits) - truth * logits).sum() + 0.005 * weights @ weights
-        return value, features.T @ (expit(logits) - truth) + 0.01 * weights
+        value = (np.logaddexp(0, logits) - truth * logits) @ shares + 0.005 * weights @ weights
+        return value, features.T @ ((expit(logits) - truth) * shares) + 0.01 * weights
 
     weights = minimize(loss, np.zeros(features.shape[1]), jac=True).x
     # Above a level that a known share of the chains reach, chance scores fall off exponentially.
