@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from hhmodel.errors import InputError
 from hhmodel.formats.hhr import Search
 from hhmodel.formats.hhr_writing import hhr_text
 from hhmodel.options import Options
@@ -32,8 +33,11 @@ def search_templates(name: str, sequence: str, options: Options) -> tuple[str, t
     if not named and not options.templates:
         parts.append(from_archive(sequence))
     sources = distinct(source for part in parts for source in part.sources)
+    notes = tuple(note for part in parts for note in part.notes)
+    if not sources:
+        raise InputError(" ".join([f"{name}: the search found no chain to align.", *notes]))
     text = result_text(name, query, sources, sum(part.searched for part in parts), options)
-    return text, tuple(note for part in parts for note in part.notes)
+    return text, notes
 
 
 def result_text(name: str, query: Side, sources: Sequence[Source], searched: int, options: Options) -> str:
