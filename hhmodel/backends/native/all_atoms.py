@@ -6,24 +6,29 @@ import numpy as np
 
 from hhmodel.backends.native import energy, side_chains
 from hhmodel.backends.native.backbone import near_breaks
+from hhmodel.backends.native.energy import KNOT_COUNT, STIFFNESS, Terms
 from hhmodel.backends.native.job import Job
 from hhmodel.backends.native.minimise import Field
 from hhmodel.backends.native.refinement import chi_on_backbone
 from hhmodel.backends.native.side_chains import Rotamers
+from hhmodel.backends.native.stereochemistry import ANGLE
 from hhmodel.backends.native.system import System, relax, released
 from hhmodel.chemistry import CB, SLOTS
 from hhmodel.geometry.topology import threaded_rings
 
 STEPS = (25, 35)  # of minimisation, after the first packing and the second; more gain nothing
-_RETRIES, _MENDING_STEPS = 4, 25
+_RETRIES, _MENDING_STEPS = 4, 30
 _CLASH = 0.6  # Å of overlap: two carbon atoms 3.0 Å apart, which validation calls a clash
-_STIFFER, _CLASHING = 3.0, 3.0  # times the usual repulsion; RT against a rotamer that clashed all the same
+_HARDER, _CLASHING = 3.0, 3.0  # times the usual repulsion; RT against a rotamer that clashed all the same
+# Among atoms that cannot give way, a side chain would hide its clash in bent angles. So there, and in mending, bonds and
+# angles get about the stiffness of real ones.
+_RIGID = 4.0
 _RULED_OUT = 20.0  # RT, more than any overlap that packing would accept
 _PUSHED = 0.3  # Å of overlap with a new atom at which an observed side chain gives way
 
 
 def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) -> tuple[float, np.ndarray]:
-    """Pack and relax, twice, since the first relaxation makes room; then mend. See Backbone for `chi`.
+    """Pack and relax, twice if the backbone can make room in between; then mend. See Backbone for `chi`.
 
     Returns the energy before the mending, and any rings that are still threaded.
     """
@@ -36,19 +41,28 @@ def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) 
     rotamers = side_chains.with_given(
         rotamers, job.types, fixed, np.where(job.observed[:, None, None], job.given, np.nan)
     )
-    for steps in STEPS[job.problem.quick :]:
+    for steps in STEPS[job.problem.quick or not job.loose.any() :]:
         chosen = side_chains.pack(xyz, system.field.spheres, rotamers, job.images, job.rng)
-        total = relax(job, _holding(job, system, chosen), xyz, steps, _yielding(job, system, xyz, chosen))
+        field = _stiffened(_holding(job, system, chosen), _RIGID if job.observed.any() else 1, 1)
+        total = relax(job, field, xyz, steps, _yielding(job, system, xyz, chosen))
 
+    return total, _mend(job, system, xyz, rotamers, chosen)
+
+
+def _mend(job: Job, system: System, xyz: np.ndarray, rotamers: Rotamers, chosen: Rotamers) -> np.ndarray:
+    """Work on clashes, breaks and threaded rings, and leave the best try in xyz. Returns its threaded rings."""
+    movable, tries = job.residues(job.movable).any(1), []
     for turn in range(_RETRIES + 1):
         threaded, broken = threaded_rings(job.residues(xyz), job.types, job.chain), near_breaks(job, system, xyz, 1)
-        threaded, clashing = threaded[movable.any(1)[threaded].any(1)], _clashing(job, system, xyz)
+        threaded, (clashing, depth) = threaded[movable[threaded].any(1)], _clashes(job, system, xyz)
+        tries.append(((len(threaded) + broken.sum(), depth), xyz.copy(), threaded))
         faulty = broken | clashing
         faulty[threaded] = True
         if turn == _RETRIES or not faulty.any():
             break
-        # Stiffer spheres end most clashes. Where they do not, the residues lose their rotamers and their restraints.
-        system = released(system, broken | clashing & (turn > 1)) if turn > 1 or broken.any() else system
+        # Harder spheres end most clashes. Where they do not, the residues lose their rotamers, then their restraints.
+        if (freed := broken | clashing & (turn > 1) & ~job.observed).any():
+            system = released(system, freed)
         guilty = clashing & (turn > 0)
         rotamers = side_chains.penalised(rotamers, chosen[guilty[chosen.residue]], _CLASHING)
         # No minimiser pulls a bond out of a ring: rule out the rotamers that put it there.
@@ -56,15 +70,26 @@ def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) 
         guilty[threaded] = True
         again = side_chains.pack(xyz, system.field.spheres, rotamers[guilty[rotamers.residue]], job.images, job.rng)
         chosen = side_chains.join(chosen[~guilty[chosen.residue]], again)
-        field = replace(_holding(job, system, chosen), repulsion=_STIFFER * system.field.repulsion)
+        harder = _HARDER if (faulty & job.loose).any() else 1  # on a fixed backbone that would only bend side chains
+        field = _stiffened(_holding(job, system, chosen), harder * _RIGID, harder)
         relax(job, field, xyz, _MENDING_STEPS, _around(job, system, xyz, faulty) & _yielding(job, system, xyz, chosen))
-    return total, threaded
+    _, xyz[:], threaded = min(tries, key=lambda each: each[0])
+    return threaded
 
 
 def _holding(job: Job, system: System, chosen: Rotamers) -> Field:
+    """The field, with each side chain held in its rotamer."""
     return replace(
         system.field, torsions=energy.join([system.field.torsions, side_chains.chi_torsions(chosen, job.types)])
     )
+
+
+def _stiffened(field: Field, geometry: float, repulsion: float) -> Field:
+    """The field with its bonds and angles, and its spheres, this many times harder."""
+    springs = Terms(field.springs.index, field.springs.values.copy())
+    stiffness = springs.values[:, STIFFNESS]
+    stiffness[(stiffness >= ANGLE) & (springs.index[:, KNOT_COUNT] == 0)] *= geometry
+    return replace(field, springs=springs, repulsion=repulsion * field.repulsion)
 
 
 def _of_residues(job: Job, system: System, atoms: np.ndarray) -> np.ndarray:
@@ -72,12 +97,12 @@ def _of_residues(job: Job, system: System, atoms: np.ndarray) -> np.ndarray:
     return np.bincount(system.field.spheres.residue[atoms.ravel()], minlength=len(job.types))[: len(job.types)] > 0
 
 
-def _clashing(job: Job, system: System, xyz: np.ndarray) -> np.ndarray:
-    """(L,) the residues with a movable atom deep in another atom. A clash that was observed is left as it is."""
-    pairs, new = system.field.spheres.near(xyz, job.movable, -_CLASH)[0], np.ones(len(xyz), bool)
-    job.residues(new)[:] = (job.residues(xyz) != job.given).any(2)
-    pairs = pairs[(job.movable & new)[pairs].any(1)]
-    return _of_residues(job, system, pairs[job.movable[pairs]])
+def _clashes(job: Job, system: System, xyz: np.ndarray) -> tuple[np.ndarray, float]:
+    """(L,) the residues with a movable atom deep in another, and how deep in all. An observed clash does not count."""
+    (pairs, contact, apart), new = system.field.spheres.near(xyz, job.movable, -_CLASH), job.movable.copy()
+    job.residues(new)[:] &= (job.residues(xyz) != job.given).any(2)
+    ours = new[pairs].any(1)
+    return _of_residues(job, system, pairs[ours][job.movable[pairs[ours]]]), float(((contact - apart)[ours] ** 4).sum())
 
 
 def _around(job: Job, system: System, xyz: np.ndarray, residues: np.ndarray) -> np.ndarray:

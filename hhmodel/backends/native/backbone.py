@@ -8,7 +8,7 @@ import numpy as np
 from hhmodel.backends.native import faults, loops, refinement, side_chains
 from hhmodel.backends.native.domains import place_groups
 from hhmodel.backends.native.growth import Grower, make_grower
-from hhmodel.backends.native.job import PEGS, Job, is_restrained
+from hhmodel.backends.native.job import PEGS, Job
 from hhmodel.backends.native.ligands import place_ligands
 from hhmodel.backends.native.refiner import Opinion
 from hhmodel.backends.native.scene import CHI_BINS
@@ -57,8 +57,8 @@ def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarr
     """Move the draft to where the refiner wants it. Returns the system that holds it there, and Backbone.chi."""
     chi, drafted = np.full((len(job.types), 4, 3, CHI_BINS), np.nan, np.float32), job.loose & ~job.observed
 
-    def settle(opinion: Opinion, alone: bool) -> System:
-        following = refinement.following(job, system, xyz, opinion, alone)
+    def settle(opinion: Opinion, searched: bool) -> System:
+        following = refinement.following(job, system, xyz, opinion, searched)
         _add_cb(job, xyz, opinion.residues)
         job.restore(xyz)
         relax(job, following.field, xyz, SECOND_STEPS)
@@ -68,7 +68,7 @@ def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarr
     starts = _FEWEST_STARTS if job.problem.quick else max(STARTS // max(len(guessed), 1), _FEWEST_STARTS)
     for number, loose in enumerate(guessed):
         opinion = refinement.opinion_of_loop(job, xyz, loose, np.any(guessed[number:], 0), starts)
-        system, chi[loose] = settle(opinion, alone=not is_restrained(job.problem)), opinion.chi
+        system, chi[loose] = settle(opinion, searched=True), opinion.chi
         # A mean of loops is no loop: grow real ones along it, and keep the best.
         grower, drafted = _grower(job, system), drafted & ~loose
         for _ in range(max(GROWTHS * starts // STARTS, 1)):
@@ -77,7 +77,7 @@ def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarr
         opinion = refinement.opinion_of_draft(job, xyz, drafted)
         chi[drafted] = opinion.chi
         if not (job.traced or job.problem.bounds_alone):
-            system = settle(opinion[job.aloof[drafted] == 0], alone=False)
+            system = settle(opinion[job.aloof[drafted] == 0], searched=False)
     return system, chi
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hhmodel.backends.native import energy, loop_search, side_chains, stereochemistry
-from hhmodel.backends.native.job import PEGS, Job
+from hhmodel.backends.native.job import PEGS, Job, is_restrained
 from hhmodel.backends.native.loops import runs
 from hhmodel.backends.native.refiner import Opinion, consult, draft_scene, hints_from
 from hhmodel.backends.native.scene import make_scene
@@ -13,9 +13,11 @@ from hhmodel.backends.native.system import System, held_torsions, peptide_angles
 from hhmodel.backends.native.tables import rama_classes
 from hhmodel.chemistry import CA, CB
 
-# The σ in Å of the ties of N, CA, C and O at a typical error of 1 Å, and the power of the error that it grows with.
-# Both were tuned on training searches and held-out loops.
-TIE, POWER = np.array([1.0, 0.7, 1.0, 1.3]), 0.6
+# These were tuned on training searches and held-out loops.
+TIE = np.array([1.0, 0.7, 1.0, 1.3])  # Å, the σ of the ties of N, CA, C and O where the typical error is 1 Å
+POWER = 0.6  # of the error, by which σ grows
+# Where the templates' curves stay, they pull a residue back towards the draft. So its ties are firmer, and reach beyond.
+FIRMER, OVERSHOOT = 0.6, 1.6
 
 
 def guessed_loops(job: Job) -> list[np.ndarray]:
@@ -60,17 +62,19 @@ def chi_on_backbone(job: Job, xyz: np.ndarray, unpacked: np.ndarray) -> np.ndarr
     return consult(make_scene(atoms, job.types, job.chain, np.zeros_like(unpacked), unpacked)).chi
 
 
-def following(job: Job, system: System, xyz: np.ndarray, opinion: Opinion, alone: bool) -> System:
+def following(job: Job, system: System, xyz: np.ndarray, opinion: Opinion, searched: bool) -> System:
     """Put the opinion's residues and their pegs in its places in xyz, and return the system that ties them there.
 
-    If it speaks `alone`, it takes the place of the joint network's curves and peptides there.
+    A loop that was `searched` for owes nothing to the draft, and loses the joint network's curves and peptides.
     """
     rows, maps, omega = opinion.residues, system.field.maps.copy(), system.omega.copy()
-    xyz[job.pegs[rows]] = job.residues(xyz)[rows, :PEGS] = opinion.places
-    held = ties(job, rows, TIE * opinion.typical_error[:, None] ** POWER)
+    drafted = job.residues(xyz)[rows, :PEGS]
+    reach, slack = (1, 1) if searched else (OVERSHOOT, FIRMER)
+    xyz[job.pegs[rows]], job.residues(xyz)[rows, :PEGS] = drafted + reach * (opinion.places - drafted), opinion.places
+    held = ties(job, rows, slack * TIE * opinion.typical_error[:, None] ** POWER)
     basins = opinion.basin_weights, opinion.basin_centres, opinion.basin_sharpness
     own = stereochemistry.phi_psi_maps(rama_classes(job.types)[rows], *basins)
-    if alone:
+    if searched and not is_restrained(job.problem):
         system = released(system, np.isin(np.arange(len(omega)), rows))
         maps[rows], omega[rows] = own, peptide_angles(opinion.cis, job.types[rows])
     elif not len(job.guide.restraints.dihedrals.atoms):  # the user's are in the joint network's maps
