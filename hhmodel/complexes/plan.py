@@ -69,6 +69,7 @@ def _plan(
     layout = decision.layout
     query = join_queries(queries, layout.kinds)
     matches = find_matches(layout, query, relatives, arrangements)
+    matches = _with_lenders(sequences, layout, query, matches)
     trace = layout_trace(layout, matches)
     own, binding = _given_ligands(sequences, layout, query, matches, trace), Binding()
     if options.ligands:
@@ -92,12 +93,30 @@ def find_matches(
             if chain in covered or kind not in entry.templates:
                 continue
             options = [(match(layout, each, chain), each) for each in own if each.counts[kind]]
-            alone = {chain: Subunit(kind, next(iter(entry.templates[kind].values())), 0, IDENTITY)}
-            parts, arrangement = max(options, key=lambda option: len(option[0]), default=(alone, None))
+            single = {chain: Subunit(kind, next(iter(entry.templates[kind].values())), 0, IDENTITY)}
+            parts, arrangement = max(options, key=lambda option: len(option[0]), default=(single, None))
             parts = {c: part for c, part in parts.items() if layout.source[c] not in covered}
             template = named_apart(join_subunits(parts, query), [each.template for each in matches])
             matches.append(Match(parts, template, arrangement, entry.entry))
             covered |= parts.keys()
+    return matches
+
+
+def alone(chain: int, template: Template, layout: Layout, query: Query, others: Sequence[Match]) -> Match:
+    """A template for one chain of the layout, whatever its assembly."""
+    parts = {chain: Subunit(layout.kinds[chain], template, 0, IDENTITY)}
+    return Match(parts, named_apart(join_subunits(parts, query), [each.template for each in others]), None, None)
+
+
+def _with_lenders(sequences: Sequence[Candidates], layout: Layout, query: Query, matches: list[Match]) -> list[Match]:
+    """An entry has a match only for its first hit, but an alignment may take a ligand from any."""
+    matches = list(matches)
+    for chain in layout.unit:
+        candidates = sequences[layout.kinds[chain]]
+        served = [each.parts[chain].template.hit for each in matches if chain in each.parts]
+        waiting = [each.origin for each in candidates.ligands if not any(map(each.origin.is_in, served))]
+        for hit in (hit for hit in candidates.hits if any(origin.is_in(hit) for origin in waiting)):
+            matches.append(alone(chain, candidates.load(hit), layout, query, matches))
     return matches
 
 

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from hhmodel.complexes.arrangements import Subunit
 from hhmodel.complexes.as_given import Choose, with_ligands
 from hhmodel.complexes.binding import owner
 from hhmodel.complexes.findings import describe_assembly, describe_ligands
-from hhmodel.complexes.joining import chain_starts, join_profiles, join_subunits, named_apart
+from hhmodel.complexes.joining import chain_starts, join_profiles
 from hhmodel.complexes.naming import parse_assembly
-from hhmodel.complexes.plan import Match, Plan, make_plan
+from hhmodel.complexes.plan import Match, Plan, alone, make_plan
 from hhmodel.complexes.symmetry import distinct_images
 from hhmodel.errors import InputError
-from hhmodel.geometry.touching import IDENTITY, moved, touching
+from hhmodel.geometry.touching import moved, touching
 from hhmodel.inputs.groups import copy_group
 from hhmodel.options import Options
 from hhmodel.records import Candidates, Hit, Problem, Symmetry, Template
@@ -134,9 +133,7 @@ def _with_chosen(plan: Plan, singles: Sequence[Problem | None]) -> list[Match]:
     for chain in layout.unit:
         for key, (rank, template) in chosen[layout.kinds[chain]].items():
             if (chain, key) not in served:
-                parts = {chain: Subunit(layout.kinds[chain], template, 0, IDENTITY)}
-                alone = named_apart(join_subunits(parts, plan.query), [each.template for _, each in ranked])
-                ranked.append((rank, Match(parts, alone, None, None)))
+                ranked.append((rank, alone(chain, template, layout, plan.query, [each for _, each in ranked])))
     return [match for _, match in sorted(ranked, key=lambda each: each[0])]
 
 

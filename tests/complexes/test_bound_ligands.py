@@ -88,11 +88,14 @@ def test_dna_comes_as_polymers_that_stay_paired(shared, tmp_path):
         problem_for(alignment, file.parent, ligands="RNA")
 
 
-def test_an_alignments_own_ligand_is_copied_with_its_chain(tetrameric, tmp_path):
+@pytest.mark.parametrize("others", [0, 1])
+def test_an_alignments_own_ligand_is_copied_with_its_chain(tetrameric, tmp_path, others):
+    """It makes no difference if another entry from the same file comes first."""
     sequence = read_chain(tetrameric / "6ldh.pdb").sequence
-    (path := tmp_path / "own.pir").write_text(
-        f">P1;query\nsequence:query::::::::\n{sequence}.*\n>P1;6ldh\nstructureX:6ldh:FIRST:A:LAST:A::::\n{sequence}.*\n"
-    )
+    entries = [f">P1;query\nsequence:query::::::::\n{sequence}.*\n"]
+    for code, end in [("6ldh_A", "-")] * others + [("6ldhA", ".")]:
+        entries.append(f">P1;{code}\nstructureX:6ldh:FIRST:A:LAST:A::::\n{sequence}{end}*\n")
+    (path := tmp_path / "own.pir").write_text("".join(entries))
     model = hhmodel.build(path, tetrameric, assembly="A2").models[0]
     assert [(each.name, each.chain) for each in model.ligands] == [("SO4", 0), ("SO4", 1)]
 
