@@ -79,7 +79,7 @@ def _window(query: Query, rng: np.random.Generator) -> np.ndarray:
     if len(query.chain_ids) > 1:
         return query.chain == rng.integers(len(query.chain_ids))
     size = max(int(length * rng.uniform(0.12, 0.8)), _FEWEST)
-    first = rng.choice([0, length - size, rng.integers(length - size + 1)])
+    first = rng.choice([0, length - size, int(rng.integers(length - size + 1))])
     return (np.arange(length) >= first) & (np.arange(length) < first + size)
 
 

@@ -34,7 +34,7 @@ def assessor_inputs(
     columns = [
         *_pair_columns(guide, pairs, d, expected),
         *_template_columns(guide, agreed),
-        *_cover_columns(evidence.aligned.any(0), evidence.chain, placement),
+        *_cover_columns(np.asarray(evidence.aligned.any(0)), evidence.chain, placement),
         evidence.query_features[:, 20:],
         np.cos(torsions),
         np.sin(torsions),
