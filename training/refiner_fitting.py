@@ -38,7 +38,7 @@ class Material:
 
 def _draw(chains: Sequence[Known], rng: np.random.Generator) -> Known:
     """A chain, the likelier the longer it is."""
-    while len((chain := chains[rng.integers(len(chains))]).types) < 300 * rng.random():
+    while len((chain := chains[int(rng.integers(len(chains)))]).types) < 300 * rng.random():
         pass
     return chain
 
@@ -46,11 +46,11 @@ def _draw(chains: Sequence[Known], rng: np.random.Generator) -> Known:
 def draw_batch(material: Material, replays: deque[Case], rng: np.random.Generator) -> list[Case]:
     """Cases with BATCH active residues in all: about half to pack, and a quarter each drafted and in loops."""
     cases, room = [], BATCH
-    if rng.random() < 0.9 and len((draft := material.drafts[rng.integers(len(material.drafts))]).types) < 400:
+    if rng.random() < 0.9 and len((draft := material.drafts[int(rng.integers(len(material.drafts)))]).types) < 400:
         cases.append(draft_case(draft, rng))
         room -= len(draft.types)
     while room > _FOR_LOOPS + 60:
-        cases.append(packing_case(material.sharp[rng.integers(len(material.sharp))], room - _FOR_LOOPS, rng))
+        cases.append(packing_case(material.sharp[int(rng.integers(len(material.sharp)))], room - _FOR_LOOPS, rng))
         room -= len(cases[-1].hints.facts)
     while room:
         if len(replays) > 1500 and len(replays[0].hints.facts) <= room:
@@ -182,9 +182,12 @@ class Trainer:
         ]
         self.round_loss = torch.compile(_round_loss, dynamic=False)
 
+    def _parts(self) -> list[torch.nn.Module | torch.optim.Optimizer]:
+        return [self.network, *self.optimisers]
+
     def save(self, path: Path) -> None:
         """Write a checkpoint."""
-        states, stream = [part.state_dict() for part in (self.network, *self.optimisers)], io.BytesIO()
+        states, stream = [part.state_dict() for part in self._parts()], io.BytesIO()
         torch.save({"steps": self.steps, "states": states}, stream)
         write_atomically(path, stream.getvalue())
 
@@ -192,7 +195,7 @@ class Trainer:
         """Go on from a checkpoint, with new exercises."""
         stored = torch.load(path)
         self.steps, self.rng = stored["steps"], np.random.default_rng(stored["steps"])
-        for part, state in zip((self.network, *self.optimisers), stored["states"], strict=True):
+        for part, state in zip(self._parts(), stored["states"], strict=True):
             part.load_state_dict(state)
 
     def step(self, progress: float) -> np.ndarray:

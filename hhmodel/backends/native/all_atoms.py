@@ -16,13 +16,14 @@ from hhmodel.backends.native.system import System, relax, released
 from hhmodel.chemistry import CB, SLOTS
 from hhmodel.geometry.topology import threaded_rings
 
-STEPS = (25, 35)  # of minimisation, after the first packing and the second; more gain nothing
-_RETRIES, _MENDING_STEPS = 4, 30
+STEPS = (15, 60)  # of minimisation, after the first packing and the second; more gain nothing
+_RETRIES, _MENDING_STEPS = 4, 40
 _CLASH = 0.6  # Å of overlap: two carbon atoms 3.0 Å apart, which validation calls a clash
 _HARDER, _CLASHING = 3.0, 3.0  # times the usual repulsion; RT against a rotamer that clashed all the same
-# Among atoms that cannot give way, a side chain would hide its clash in bent angles. So there, and in mending, bonds and
-# angles get about the stiffness of real ones.
+# Among atoms that cannot give way, a side chain would hide its clash in bent angles. So there, and in mending,
+# bonds and angles get about the stiffness of real ones.
 _RIGID = 4.0
+_LIMP = 0.3  # of the predicted φ and ψ: at full strength they keep a helix from making room for a proline
 _RULED_OUT = 20.0  # RT, more than any overlap that packing would accept
 _PUSHED = 0.3  # Å of overlap with a new atom at which an observed side chain gives way
 
@@ -51,7 +52,7 @@ def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) 
 
 def _mend(job: Job, system: System, xyz: np.ndarray, rotamers: Rotamers, chosen: Rotamers) -> np.ndarray:
     """Work on clashes, breaks and threaded rings, and leave the best try in xyz. Returns its threaded rings."""
-    movable, tries = job.residues(job.movable).any(1), []
+    movable, tries = np.any(job.residues(job.movable), axis=1), []
     for turn in range(_RETRIES + 1):
         threaded, broken = threaded_rings(job.residues(xyz), job.types, job.chain), near_breaks(job, system, xyz, 1)
         threaded, (clashing, depth) = threaded[movable[threaded].any(1)], _clashes(job, system, xyz)
@@ -61,8 +62,10 @@ def _mend(job: Job, system: System, xyz: np.ndarray, rotamers: Rotamers, chosen:
         if turn == _RETRIES or not faulty.any():
             break
         # Harder spheres end most clashes. Where they do not, the residues lose their rotamers, then their restraints.
-        if (freed := broken | clashing & (turn > 1) & ~job.observed).any():
-            system = released(system, freed)
+        if broken.any():
+            system = released(system, broken)
+        if turn > 1:
+            system = _limp(job, system, _widened(clashing, turn - 1) & ~job.observed)
         guilty = clashing & (turn > 0)
         rotamers = side_chains.penalised(rotamers, chosen[guilty[chosen.residue]], _CLASHING)
         # No minimiser pulls a bond out of a ring: rule out the rotamers that put it there.
@@ -71,7 +74,7 @@ def _mend(job: Job, system: System, xyz: np.ndarray, rotamers: Rotamers, chosen:
         again = side_chains.pack(xyz, system.field.spheres, rotamers[guilty[rotamers.residue]], job.images, job.rng)
         chosen = side_chains.join(chosen[~guilty[chosen.residue]], again)
         harder = _HARDER if (faulty & job.loose).any() else 1  # on a fixed backbone that would only bend side chains
-        field = _stiffened(_holding(job, system, chosen), harder * _RIGID, harder)
+        field = _stiffened(_holding(job, system, chosen), _RIGID, harder)
         relax(job, field, xyz, _MENDING_STEPS, _around(job, system, xyz, faulty) & _yielding(job, system, xyz, chosen))
     _, xyz[:], threaded = min(tries, key=lambda each: each[0])
     return threaded
@@ -92,6 +95,25 @@ def _stiffened(field: Field, geometry: float, repulsion: float) -> Field:
     return replace(field, springs=springs, repulsion=repulsion * field.repulsion)
 
 
+def _limp(job: Job, system: System, residues: np.ndarray) -> System:
+    """The system in which these (L,) residues have no templates, weak φ and ψ, and no ligand that they do not bind."""
+    field, atoms = (system := released(system, residues)).field, np.zeros(len(job.movable), bool)
+    job.residues(atoms)[residues & ~job.sites.pinned] = True
+    sites, pairs = (each.index[:, :2].astype(np.int64) for each in (job.sites.springs, field.springs))
+    weak = sites[atoms[sites].any(1) & (job.sites.springs.values[:, STIFFNESS] < ANGLE)]
+    dropped = (
+        np.isin(np.sort(pairs) @ [len(atoms), 1], np.sort(weak) @ [len(atoms), 1])
+        if len(weak)
+        else np.zeros(len(pairs), bool)
+    )
+    maps = field.maps * np.where(residues, _LIMP, 1).astype(np.float32)[:, None, None]
+    return replace(system, field=replace(field, springs=field.springs[~dropped], maps=maps))
+
+
+def _widened(residues: np.ndarray, reach: int) -> np.ndarray:
+    return np.convolve(residues, np.ones(2 * reach + 1))[reach:-reach] > 0
+
+
 def _of_residues(job: Job, system: System, atoms: np.ndarray) -> np.ndarray:
     """(L,) the residues that these atoms belong to."""
     return np.bincount(system.field.spheres.residue[atoms.ravel()], minlength=len(job.types))[: len(job.types)] > 0
@@ -108,7 +130,7 @@ def _clashes(job: Job, system: System, xyz: np.ndarray) -> tuple[np.ndarray, flo
 def _around(job: Job, system: System, xyz: np.ndarray, residues: np.ndarray) -> np.ndarray:
     """(atoms,) of these (L,) residues, those beside them in the chain, and those that they touch."""
     atoms = np.zeros(len(xyz), bool)
-    job.residues(atoms)[np.convolve(residues, np.ones(5))[2:-2] > 0] = True
+    job.residues(atoms)[_widened(residues, 2)] = True
     job.residues(atoms)[_of_residues(job, system, system.field.spheres.near(xyz, atoms, 0.3)[0])] = True
     atoms[job.hetero] = True
     return atoms

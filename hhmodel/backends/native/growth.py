@@ -59,7 +59,7 @@ class _Steps(NamedTuple):
 class _Surroundings(NamedTuple):
     """What the grown atoms are scored against."""
 
-    index: np.ndarray  # these three as in Grower.springs and Grower.starts
+    atoms: np.ndarray  # these three are Grower.springs' index and values, and Grower.starts
     values: np.ndarray
     starts: np.ndarray
     knots: np.ndarray

@@ -16,7 +16,7 @@ from hhmodel.chemistry import CA, CB
 # These were tuned on training searches and held-out loops.
 TIE = np.array([1.0, 0.7, 1.0, 1.3])  # Å, the σ of the ties of N, CA, C and O where the typical error is 1 Å
 POWER = 0.6  # of the error, by which σ grows
-# Where the templates' curves stay, they pull a residue back towards the draft. So its ties are firmer, and reach beyond.
+# Where the templates' curves stay, they pull a residue back towards the draft. So its ties are firmer, and overshoot.
 FIRMER, OVERSHOOT = 0.6, 1.6
 
 

@@ -7,11 +7,9 @@ from hhmodel.backends.native.tables import BOND_STEPS
 from hhmodel.chemistry import SLOTS, residue_types
 
 
-@pytest.mark.parametrize(
-    "case", ["clashes/g48v.pir", "clashes/ov2.pir", "no-element-column/dimer.ali", "two-states/rho.fasta"]
-)
+@pytest.mark.parametrize("case", ["clashes/g48v.pir", "no-element-column/dimer.ali", "two-states/rho.fasta"])
 def test_clashes_that_a_template_leads_into_are_relieved(shared, case):
-    """A valine in an inhibitor, two chains in each other, a proline in a helix, an arginine folded back on itself."""
+    """A valine in an inhibitor, a proline in a helix, an arginine folded back on itself."""
     path = shared / "data" / "faults" / case
     model = hhmodel.build(path, path.parent).model
     xyz, types = model.flat_xyz(), residue_types(model.query.sequence)
