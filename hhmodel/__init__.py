@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["HHModelError", "build", "build_many", "complete", "complete_many", "index", "mutate", "mutate_many", "run"]
 
 # ONNX Runtime reads this once, when it is imported. Every way in, workers too, passes through here first.
