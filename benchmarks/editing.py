@@ -29,8 +29,9 @@ def main(path: Path) -> None:
     for letter in "WP":
         results = mutate(path, [spelt(member, letter) for member in rng.choice(buried, 15, replace=False)])
         changes = [result.report["models"][0]["changes"] for result in results]
+        strain = np.mean([each["strain"] for each in changes])
         print(
-            f"{len(results)} buried residues to {letter}: mean strain {np.mean([each['strain'] for each in changes]):.1f} Å,",
+            f"{len(results)} buried residues to {letter}: mean strain {strain:.1f} Å,",
             f"{sum(bool(each['backbone_moved']) for each in changes)} with a moved backbone,",
             f"{sum(bool(result.report['warnings']) for result in results)} with a warning",
         )

@@ -4,10 +4,11 @@
 
 Inputs are made from the bundled example; `rewrite` takes real MODELLER runs from --shared, and `search` and `train`
 the unpacked benchmark from --bench. `train` runs only if it is named. Each figure is the fastest of --repeats new
-processes, start-up included; `python` and `http` time one call to a warm one. Memory is that of the largest process.
+processes, start-up included; rows for Python and HTTP time one call to a warm one. Memory is the largest process's.
 """
 
 import argparse
+import os
 import re
 import shutil
 import subprocess
@@ -20,7 +21,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from serving import HHMODEL, connect, fetch, serving, submit
-from synthetic import bury_in_ribosome, write_alignment, write_search
+from synthetic import bury_in_ribosome, write_alignment, write_search, write_structure
 
 Figure = tuple[float, float]  # seconds, MB
 
@@ -36,11 +37,12 @@ _PYTHON = """
 import time, hhmodel
 for _ in range(2):
     start = time.perf_counter()
-    hhmodel.build("query.hhr", "templates", "model.pdb")
+    hhmodel.{job.command}({job.input!r}, **{job.options!r}, output="model.pdb")
 open("seconds", "w").write(str(time.perf_counter() - start))
 """
 _AUTOMODEL = """
-from hhmodel.automodel import *
+from modeller import *
+from modeller.automodel import *
 env = Environ()
 env.io.atom_files_directory = ["templates"]
 AutoModel(env, alnfile="query.ali", knowns="template", sequence="query").make()
@@ -67,14 +69,47 @@ def command(setup: Setup, length: int, *options: str, megabytes: float = 0) -> F
     return setup.build(write_search(setup.folder, length, megabytes), *options)
 
 
-def python(setup: Setup, length: int) -> Figure:
-    write_search(setup.folder, length)
-    _, memory = setup.measure(sys.executable, "-c", _PYTHON)
+@dataclass(frozen=True)
+class Job:
+    """One request, which each interface can make."""
+
+    command: str
+    input: str
+    options: dict[str, str]
+
+
+def from_search(folder: Path, length: int) -> Job:
+    return Job("build", write_search(folder, length).name, {"templates": "templates"})
+
+
+def from_sequence(folder: Path, length: int) -> Job:
+    write_search(folder, length)
+    return Job("build", "query.fasta", {"templates": "templates"})
+
+
+def completion(folder: Path, length: int) -> Job:
+    write_structure(folder, length)
+    return Job("complete", "structure.pdb", {"loop": "A:98-105"})
+
+
+def mutant(folder: Path, length: int) -> Job:
+    return Job("mutate", "structure.pdb", {"mutations": f"A:{write_structure(folder, length)[9]}10W"})
+
+
+def shell(write: Callable[[Path, int], Job], setup: Setup, length: int) -> Figure:
+    job = write(setup.folder, length)
+    words = [value if name == "mutations" else f"--{name}={value}" for name, value in job.options.items()]
+    return setup.measure(*HHMODEL, job.command, job.input, *words, "-o", "model.pdb")
+
+
+def python(write: Callable[[Path, int], Job], setup: Setup, length: int) -> Figure:
+    _, memory = setup.measure(sys.executable, "-c", _PYTHON.format(job=write(setup.folder, length)))
     return float((setup.folder / "seconds").read_text()), memory
 
 
-def http(setup: Setup, length: int) -> Figure:
-    search = write_search(setup.folder, length)
+def http(write: Callable[[Path, int], Job], setup: Setup, length: int) -> Figure:
+    job = write(setup.folder, length)
+    request = ("jobs", {}) if job.command == "build" else (job.command, job.options)
     with (
         serving("--templates", setup.folder / "templates", "--jobs", 1) as (address, server),
         connect(address) as client,
@@ -82,7 +117,7 @@ def http(setup: Setup, length: int) -> Figure:
         seconds = []
         for _ in range(setup.repeats + 1):
             start = time.perf_counter()
-            model, _ = fetch(client, submit(client, search), 0.05)
+            model, _ = fetch(client, submit(client, setup.folder / job.input, *request), 0.05)
             seconds.append(time.perf_counter() - start)
             assert model
         statuses = [Path(f"/proc/{process.pid}/status").read_text() for process in (server, *server.children())]
@@ -103,7 +138,19 @@ def rewrite(setup: Setup, run: str) -> Figure:
 
 def automodel(setup: Setup, length: int) -> Figure:
     write_alignment(setup.folder, length)
-    return setup.measure(sys.executable, "-c", _AUTOMODEL)
+    (setup.folder / "script.py").write_text(_AUTOMODEL)
+    return setup.measure(*HHMODEL, "run", "script.py")
+
+
+def alignment(setup: Setup, length: int) -> Figure:
+    return setup.build(write_alignment(setup.folder, length))
+
+
+def index(setup: Setup, count: int) -> Figure:
+    (setup.folder / "templates").mkdir()
+    for path in sorted(setup.bench.glob("full/structures/*"))[:count]:
+        (setup.folder / "templates" / path.name).symlink_to(path)
+    return replace(setup, repeats=1).measure(*HHMODEL, "index", "templates")
 
 
 def search(setup: Setup, pick: Callable) -> Figure:
@@ -147,6 +194,13 @@ def batch(setup: Setup, count: int) -> Figure:
 
 
 LENGTHS = {"200 residues": 200, "2,000 residues": 2000}
+JOBS = [
+    ("build", "From an `.hhr`", from_search),
+    ("sequence", "From a sequence and six files", from_sequence),
+    ("complete", "A loop of eight", completion),
+    ("mutate", "One mutant", mutant),
+]
+INTERFACES = [("", "command", shell), ("-python", "Python", python), ("-http", "HTTP", http)]
 ROWS: dict[str, tuple[str, Callable[..., Figure], dict[str, object]]] = {
     "help": (
         "`--help`",
@@ -154,12 +208,16 @@ ROWS: dict[str, tuple[str, Callable[..., Figure], dict[str, object]]] = {
         {"top": [], "build": ["build"]},
     ),
     "hits": ("`hits`", hits, {"6 hits": 0, "20 MB": 20}),
-    "build": ("`build`", command, LENGTHS),
-    "python": ("`hhmodel.build`, warm", python, LENGTHS),
-    "http": ("HTTP, upload to download", http, LENGTHS),
+    **{
+        name + suffix: (f"{title}, {interface}", partial(call, write), LENGTHS)
+        for name, title, write in JOBS
+        for suffix, interface, call in INTERFACES
+    },
+    "index": ("`index`", index, {"20 chains": 20, "400 chains": 400}),
     "cif": ("`build -o model.cif`", lambda setup, length: command(setup, length, "-o", "model.cif"), LENGTHS),
     "mtmg": ("`build --backend mtmg`", lambda setup, length: command(setup, length, "--backend", "mtmg"), LENGTHS),
-    "automodel": ("`AutoModel` script", automodel, LENGTHS),
+    "alignment": ("`build` from a PIR file", alignment, LENGTHS),
+    "automodel": ("`run`, `AutoModel` on that file", automodel, LENGTHS),
     "rewrite": ("`rewrite`", rewrite, {"t0967-single": "t0967-single", "cd40-multi": "cd40-multi"}),
     "search": ("`build --db`, 4,027 profiles", search, {"shortest dev target": min, "longest dev target": max}),
     "train": ("`train --minutes 1`", train, {"50 searches": 50, "500 searches": 500}),
@@ -193,7 +251,7 @@ def main() -> None:
         title, run, sizes = ROWS[name]
         cells = [name, title]
         for label, size in list(sizes.items())[: 1 if given.small else 2]:
-            with TemporaryDirectory() as scratch:
+            with TemporaryDirectory() as scratch, TemporaryDirectory() as os.environ["HHMODEL_CACHE"]:
                 seconds, memory = run(setup(Path(scratch)), size)
             cells += [label, f"{seconds:.2f}", f"{memory:.0f}"]
         print(f"| {' | '.join(cells)} |", flush=True)

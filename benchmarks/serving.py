@@ -33,10 +33,10 @@ def connect(address: str) -> httpx.Client:
     return httpx.Client(base_url=address, timeout=60, trust_env=False, verify=False)  # no TLS: skip loading its CAs
 
 
-def submit(client: httpx.Client, path: Path) -> str:
-    parts = {"input": path, "query": query_beside(path)}
+def submit(client: httpx.Client, path: Path, route: str = "jobs", fields: dict[str, str] | None = None) -> str:
+    parts = {"input": path, "query": query_beside(path) if path.suffix == ".hhr" else None}
     files = {field: (file.name, file.read_bytes()) for field, file in parts.items() if file}
-    return client.post("jobs", files=files).raise_for_status().json()["id"]
+    return client.post(route, files=files, data=fields).raise_for_status().json()["id"]
 
 
 def fetch(client: httpx.Client, job: str, pause: float) -> tuple[str | None, list[float]]:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+import hhmodel
 from hhmodel.chemistry import ATOM_NAMES, CA, RESIDUE_NAMES, residue_types
 from hhmodel.data import EXAMPLE
 from hhmodel.formats.structure import read_chain
@@ -76,6 +77,13 @@ def write_alignment(folder: Path, length: int, chains: int = 1) -> Path:
         f">P1;template\nstructureX:template:FIRST:A:END:::::\n{rows[1]}*\n>P1;query\nsequence:::::::::\n{rows[0]}*\n"
     )
     return folder / "query.ali"
+
+
+def write_structure(folder: Path, length: int) -> str:
+    """structure.pdb, with one unbroken chain of this length. Returns its sequence."""
+    model = hhmodel.build(write_search(folder, length), folder / "templates").model
+    _structure({"A": (model.query.sequence, model.xyz)}).write_pdb(str(folder / "structure.pdb"))
+    return model.query.sequence
 
 
 def bury_in_ribosome(folder: Path, atoms: int = 250_000) -> None:

@@ -126,7 +126,7 @@ def _build_one(
     from hhmodel.pipeline import run_and_save
 
     result = run_and_save(source, options, place)
-    show_build(result.report, place)
+    show_build(result.report, place, result.search is not None)
     if plot:
         from hhmodel.plot import plot as draw
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _SHOWN = 5  # rows of a list on screen; the report has all
 
 
-def show_build(report: dict[str, Any], place: "Destination") -> None:
+def show_build(report: dict[str, Any], place: "Destination", searched: bool) -> None:
     """The templates, all that the user should know about the best model, and the files."""
     query, templates = report["query"], report["templates"]
     heading = (
@@ -38,7 +38,7 @@ def show_build(report: dict[str, Any], place: "Destination") -> None:
         from hhmodel.complexes.findings import summary
 
         lines += summary(report)
-    lines += [*filter(None, [report.get("offer")]), *findings(report), *files(report, place)]
+    lines += [*filter(None, [report.get("offer")]), *findings(report), *_files(report, place, searched)]
     typer.echo("\n".join(map(printable, lines)))
 
 
@@ -76,12 +76,13 @@ def _warnings(report: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def files(report: dict[str, Any], place: "Destination") -> list[str]:
+def _files(report: dict[str, Any], place: "Destination", searched: bool) -> list[str]:
     """What was written, with each model's confidence."""
     models = [
         f"Wrote {place.model(row['rank'])}, confidence {row['confidence']:.0f} of 100" for row in report["models"]
     ]
-    return [*_first(models, "Wrote"), f"Wrote {place.report}"]
+    search = [f"Wrote {place.search}"] * searched
+    return [*_first(models, "Wrote"), *search, f"Wrote {place.report}"]
 
 
 def show_batch(tasks: "Sequence[Task]", output: Path, jobs: int, scheduler: str | None, force: bool) -> None:
