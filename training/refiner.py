@@ -36,7 +36,7 @@ from hhmodel.training.refiner_cases import Case, Draft, Known, draft_answers, kn
 from hhmodel.training.refiner_fitting import FIGURES, Material, Trainer, draw_batch, run_batch
 from hhmodel.training.refiner_network import INPUTS, OUTPUTS, Refiner
 
-STEPS, DRAFTS = 6000, 3000
+STEPS, DRAFTS = 11_000, 3000
 WEIGHTS = FOLDER / "refiner.safetensors"
 _LENGTHS = range(40, 451)  # of a draft: it has to fit in a batch
 _CHECKPOINT = 200  # steps
