@@ -332,8 +332,9 @@ class AutoModel(settings.Settings, Gaps, Model):
         """The models of these numbers, in their order, under the script's restraints."""
         if problem.start or settings.is_fast(self):
             self._native_only("inifile, select_atoms, very_fast and LoopModel")
+        quick = problem.quick or settings.is_fast(self)
         bounds = self._terms.bounds if self.hhmodel_options.backend == "native" else None
-        problem = replace(problem, bounds=bounds, bounds_alone=not self.create_restraints, quick=settings.is_fast(self))
+        problem = replace(problem, bounds=bounds, bounds_alone=not self.create_restraints, quick=quick)
         if (
             not problem.start
             and (free := self._terms.room_for_links()).any()

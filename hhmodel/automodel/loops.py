@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from hhmodel.automodel import coordinates, script_files
@@ -112,7 +113,11 @@ class LoopModel(AutoModel):
             self._loop_names(output["num"]),
         )
         numbers, guide = range(min(names), max(names) + 1), make_guide(problem, self.hhmodel_options)
-        for number, each in zip(numbers, self._build(problem, numbers, _SERIES * output["num"], guide), strict=True):
+        # A thorough search ends at the same loop every time. Scripts ask for several to choose among, so after
+        # number 1 each comes from the builder's quick search, whose few starts differ from seed to seed.
+        best, series = range(numbers.start, min(numbers.stop, 2)), _SERIES * output["num"]
+        others = self._build(replace(problem, quick=True), numbers[len(best) :], series, guide)
+        for number, each in zip(numbers, chain(self._build(problem, best, series, guide), others), strict=True):
             hook, labels = self.user_after_single_loop_model, {"num": output["num"], "loopnum": number}
             self.loop.outputs.append(self._finish(each, names[number], self.loop.assess_methods, hook, **labels))
 

@@ -19,6 +19,7 @@ _BOND, _HYDROGEN_BOND, _PHI, _PSI, _OMEGA = 1, 8, 11, 12, 13  # groups
 _BUILDERS_OWN = r"stereo|bond|angle|improper|dihedral|sphere14|phi-psi_binormal|(phi|psi|omega|chi[1-4])_dihedral"
 # Å across a peptide bond, from Engh and Huber's lengths and angles; "+" marks the later residue
 _PEPTIDE = {("C", "+N"): 1.329, ("CA", "+N"): 2.425, ("O", "+N"): 2.250, ("C", "+CA"): 2.435}
+_CIS_CA = 2.9  # Å between the CA atoms of a cis peptide
 _STIFF, _FLAT = 0.02, math.radians(5)  # standard deviations, Å and radians
 _MOST_REPORTED = 3000  # atoms of a symmetry whose distances are compared; more are thinned evenly
 _N_TO_O = 2.95, 0.15  # mean and standard deviation of a main-chain hydrogen bond, Å
@@ -165,6 +166,8 @@ def cispeptide(rsr: "Restraints", atom_ids1: Sequence[Atom], atom_ids2: Sequence
     for atoms in (atom_ids1, atom_ids2):
         rsr.unpick(*atoms)
         rsr.add(Gaussian(_OMEGA, Dihedral(*atoms), math.pi if atoms[0].name == "O" else 0.0, _FLAT))
+        if atoms[0].name == "CA":  # else the templates would hold the two apart, and bend the angles between them
+            rsr.add(Gaussian(_BOND, Distance(atoms[0], atoms[3]), _CIS_CA, _STIFF))
 
 
 class Symmetry(Strict):

@@ -101,13 +101,17 @@ def looping(first, last, base=LoopModel):
 
 @pytest.mark.parametrize(("first", "last", "tip"), [("1:A", "7:A", 0), ("54:A", "60:A", 59)])
 def test_a_terminus_leaves_its_template(first, last, tip):
-    class Three(looping(first, last)):
-        def make(self, exit_stage):
-            self.loop.ending_model = 3
-            super().make(exit_stage)
-
-    tips = np.array([xyz_of(each["name"])[tip, CA] for each in make(Three).loop.outputs])
-    assert np.linalg.norm(tips - TEMPLATE.xyz[tip, CA], axis=1).max() > 2
+    """Two templates differ only in that end, so the same loop models must come of both."""
+    make(stage=2)
+    structure, tips = gemmi.read_structure("q.ini", format=gemmi.CoorFormat.Pdb), []
+    for shift in (0, 1):
+        for k in range(*((0, 7) if tip == 0 else (53, 60))):
+            for atom in structure[0][0][k]:
+                atom.pos += gemmi.Position(0.6 * shift * (7 - abs(k - tip)), 0, 0)
+        structure.write_pdb("given.pdb")
+        looping(first, last)(Environ(), inimodel="given.pdb", sequence="q").make()
+        tips.append(xyz_of("q.BL00010001.pdb")[tip, CA])
+    assert np.linalg.norm(tips[0] - tips[1]) < 1  # of 4.2 Å between the templates' tips
 
 
 def test_an_inimodel_keeps_insertion_codes_and_has_each_chain_once():
