@@ -42,9 +42,9 @@ def realigned(query: Query, template: Template) -> Template:
         found.append((rows.start + i, columns.start + j, posterior[i, j]))
         taken = columns.start + j[-1] + 1
     i, j, reliability = map(np.concatenate, zip(*found, strict=True))
-    scores = {name: getattr(old, name) for name in ("probability", "evalue", "score", "ss_score")}
+    kept = {name: getattr(old, name) for name in ("probability", "evalue", "score", "ss_score")}
     hit = replace(
-        make_hit(own, other, i, j, reliability), number=old.number, name=old.name, description=old.description, **scores
+        make_hit(own, other, i, j, reliability), number=old.number, name=old.name, description=old.description, **kept
     )
     position = np.full(len(query.sequence), -1)
     position[i] = j
