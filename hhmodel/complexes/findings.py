@@ -30,7 +30,7 @@ def describe_assembly(decision: Decision, states: Sequence[State], matches: Sequ
         "state": formula(counts),
         "name": oligomer(sum(counts)),
         "symmetry": group_name(layout.operators),
-        "support": sum(each.support for each in same),
+        "support": sum(each.support for each in same) if any(each.members for each in states) else None,
         "part_of": formula(larger.counts) if layout.leaders and (larger := layout.leaders[0].part_of) else None,
         "follows": [leader.name for leader in layout.leaders if len(leader.subunits) > 1],
         "sharing_an_interface": list(dict.fromkeys(each.arrangement.name for each in joined if each.arrangement)),
@@ -101,7 +101,13 @@ def summary(report: Mapping[str, Any]) -> list[str]:
             if each["support"] >= _WORTH_A_WORD
         ]
         alternatives = f"; or {', '.join(others)}" if others else ""
-        lines.append(f"Assembly: {', '.join(words)}, support {assembly['support']:.0%}{alternatives}")
+        if assembly["support"] is not None:
+            lines.append(f"Assembly: {', '.join(words)}, support {assembly['support']:.0%}{alternatives}")
+        else:
+            lines.append(
+                f"Assembly: unknown, so the model is {assembly['state']} as given. No probable hit's file has an "
+                "assembly of these chains; files of single chains never do, so give whole entries"
+            )
     if ligands := report.get("ligands"):
         counts = Counter(each["name"] for each in ligands["placed"]) | Counter(report["models"][0]["ligands"])
         sources = {each["name"]: each for each in reversed(ligands["placed"])}

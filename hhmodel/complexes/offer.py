@@ -8,13 +8,14 @@ from hhmodel.formats.header import glance
 from hhmodel.records import PROBABLE, Problem
 
 _MOST_NAMED = 4
+_CAPS = ("ACE", "NH2")  # files list these as hetero groups, but they are the ends of a chain
 _FEWEST_LINKS = 2  # of a metal that is more than a salt on the surface
 
 
 def company(path: Path, chain_id: str | None) -> tuple[tuple[int, ...], list[str], list[str]]:
     """A chain's state, as copies of each protein; its natural ligands; and others to ask for, such as drugs."""
     seen = glance(path, chain_id)
-    roles = {name: compounds.role(name) for name in seen.ligands}
+    roles = {name: compounds.role(name) for name in seen.ligands if name not in _CAPS}
     loose = {name for name, links in seen.ligands.items() if roles[name] == "metal" and (links or 0) < _FEWEST_LINKS}
     loose -= {name for name, links in seen.ligands.items() if links is None}
     natural = [name for name, role in roles.items() if role in compounds.NATURAL and name not in loose]

@@ -124,8 +124,9 @@ def test_other_backends_get_every_chain(tetrameric):
 
 
 def test_files_that_name_no_assembly_give_one_chain():
-    assembly = problem_for(EXAMPLE / "templates", assembly="auto").findings["assembly"]
-    assert assembly["state"] == "A1" and assembly["support"] < 0.5
+    findings = problem_for(EXAMPLE / "templates", assembly="auto").findings
+    assert (findings["assembly"]["state"], findings["assembly"]["support"]) == ("A1", None)
+    assert summary(findings)[0].startswith("Assembly: unknown, so the model is A1 as given.")
 
 
 @pytest.mark.parametrize("text", ["", "4", "A0", "A2A2", "B2", "A2B2", "A-1", "tetramer", "A" + "9" * 30])
@@ -200,7 +201,7 @@ def test_a_chain_that_nothing_places_stands_apart_with_a_warning(tmp_path):
     result = hhmodel.build([HHR, tmp_path / "peptide.fasta"], EXAMPLE / "templates", complex=True)
     ca = result.models[0].xyz[:, CA]
     assert result.report["warnings"] and cdist(ca[:316], ca[316:]).min() > 10
-    assert result.report["assembly"]["support"] == 0
+    assert result.report["assembly"]["support"] is None
 
 
 def test_the_records_of_a_query_file_are_the_chains(tetrameric, tmp_path):
