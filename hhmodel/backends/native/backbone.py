@@ -8,7 +8,7 @@ import numpy as np
 from hhmodel.backends.native import faults, loops, refinement, side_chains
 from hhmodel.backends.native.domains import place_groups
 from hhmodel.backends.native.growth import Grower, make_grower
-from hhmodel.backends.native.job import PEGS, Job
+from hhmodel.backends.native.job import PEGS, Job, is_restrained
 from hhmodel.backends.native.ligands import place_ligands
 from hhmodel.backends.native.refiner import Opinion
 from hhmodel.backends.native.scene import CHI_BINS
@@ -77,7 +77,9 @@ def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarr
         opinion = refinement.opinion_of_draft(job, xyz, drafted)
         chi[drafted] = opinion.chi
         if not (job.traced or job.problem.bounds_alone):
-            system = settle(opinion[job.aloof[drafted] == 0], searched=False)
+            # The refiner knows nothing of the user's restraints, and would undo what the templates made way for.
+            led = is_restrained(job.problem) & ~job.guide.evidence.aligned.any(0)
+            system = settle(opinion[((job.aloof == 0) & ~led)[drafted]], searched=False)
     return system, chi
 
 
