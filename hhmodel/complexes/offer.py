@@ -16,8 +16,8 @@ def company(path: Path, chain_id: str | None) -> tuple[tuple[int, ...], list[str
     """A chain's state, as copies of each protein; its natural ligands; and others to ask for, such as drugs."""
     seen = glance(path, chain_id)
     roles = {name: compounds.role(name) for name in seen.ligands if name not in _CAPS}
-    loose = {name for name, links in seen.ligands.items() if roles[name] == "metal" and (links or 0) < _FEWEST_LINKS}
-    loose -= {name for name, links in seen.ligands.items() if links is None}
+    unlinked = {name for name, links in seen.ligands.items() if links is not None and links < _FEWEST_LINKS}
+    loose = {name for name, role in roles.items() if role == "metal" and name in unlinked}
     natural = [name for name, role in roles.items() if role in compounds.NATURAL and name not in loose]
     return seen.counts, natural, [name for name, role in roles.items() if role == "other"]
 
