@@ -8,7 +8,7 @@ import numpy as np
 from hhmodel.records import PROBABLE, Assessment, Model, Problem, in_words
 
 LOW = 50  # confidence below which a residue's place means nothing, as for AlphaFold's pLDDT
-SAME_FOLD = 0.45  # TM-score; below 0.4 two folds are seldom the same, and above 0.5 mostly (Xu & Zhang 2010)
+SAME_FOLD = 0.5  # TM-score above which two structures mostly have one fold (Xu & Zhang 2010)
 _LISTED = 200  # clashes and missed restraints in a report, the worst first; all are counted
 
 
