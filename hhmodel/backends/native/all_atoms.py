@@ -19,6 +19,7 @@ from hhmodel.geometry.topology import threaded_rings
 STEPS = (15, 60)  # of minimisation, after the first packing and the second; more gain nothing
 _RETRIES, _MENDING_STEPS = 4, 40
 _CLASH = 0.6  # Å of overlap: two carbon atoms 3.0 Å apart, which validation calls a clash
+_POLAR_CLASH = 0.35  # the same for N and O, 2.35 Å apart: their contact is already that of a hydrogen bond
 _HARDER, _CLASHING = 3.0, 3.0  # times the usual repulsion; RT against a rotamer that clashed all the same
 # Among atoms that cannot give way, a side chain would hide its clash in bent angles. So there, and in mending,
 # bonds and angles get about the stiffness of real ones.
@@ -121,9 +122,9 @@ def _of_residues(job: Job, system: System, atoms: np.ndarray) -> np.ndarray:
 
 def _clashes(job: Job, system: System, xyz: np.ndarray) -> tuple[np.ndarray, float]:
     """(L,) the residues with a movable atom deep in another, and how deep in all. An observed clash does not count."""
-    (pairs, contact, apart), new = system.field.spheres.near(xyz, job.movable, -_CLASH), job.movable.copy()
+    (pairs, contact, apart), new = system.field.spheres.near(xyz, job.movable, -_POLAR_CLASH), job.movable.copy()
     job.residues(new)[:] &= (job.residues(xyz) != job.given).any(2)
-    ours = new[pairs].any(1)
+    ours = new[pairs].any(1) & ((contact - apart > _CLASH) | system.field.spheres.polar[pairs].all(1))
     return _of_residues(job, system, pairs[ours][job.movable[pairs[ours]]]), float(((contact - apart)[ours] ** 4).sum())
 
 
