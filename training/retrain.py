@@ -66,6 +66,7 @@ def retrain(bench: Path, complexes: Path, minutes: float, work: Path) -> None:
             examples()[0], libraries, work / "refiner", track=display.track, say=display.say
         ),
         "assessor": assessor,
+        "interfaces": script("interface_weights", complexes / "structures", complexes / "train"),
     }
     work.mkdir(parents=True, exist_ok=True)
     for name, step in steps.items():

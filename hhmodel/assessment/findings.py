@@ -112,7 +112,7 @@ def describe_assessment(model: Model, problem: Problem) -> dict[str, Any]:
             }
             for each in placement.interfaces
         ],
-        "provenance": [followed(*run) for run in query.runs(follows + 2)],
+        "provenance": [followed(*run) for run in query.runs(follows + 2) if run[0] < len(placement.group)],
         "validation": {
             "clashes": len(validation.clashes),
             "worst_clashes": [

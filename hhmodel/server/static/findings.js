@@ -61,6 +61,7 @@ export function drawChoices({ task, options, report }) {
 }
 
 function assembly(built, use) {
+  if (built.support === null) return [line(element("b", {}, "Assembly unknown"), `: no template's file has one, so the model is ${built.state} as given.`)];
   const after = built.follows.length ? `, after ${built.follows.join(", ")}` : "";
   const other = ({ state, name, support, templates, ask }) =>
     line("Or ", use("assembly", ask, `${name} ${state}`), `: support ${percent(support)} `, hint(...few(templates, String)));
