@@ -26,7 +26,7 @@ from hhmodel.training.variations import varied_problem
 Case = dict[str, np.ndarray]  # the inputs, and the true OUTPUTS: NaN where the native lacks the residue
 AS_SEARCHED = 0.4  # share of the problems that are a search with the default options
 ODD = 3.5  # for the others, how much more often than the joint network the assessor meets the rare kinds
-CASES_PER_STEP, EPOCHS, LEARNING_RATE = 6, 10, 4e-3
+CASES_PER_STEP, EPOCHS, LEARNING_RATE = 6, 18, 4e-3
 _CASES_PER_FILE = 100
 
 
