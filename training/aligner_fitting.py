@@ -16,6 +16,7 @@ from hhmodel.search.paths import EXTEND_QUERY, EXTEND_TEMPLATE, OPEN_QUERY, OPEN
 from hhmodel.search.shape import shape_features
 from hhmodel.training.aligner_examples import Examples, Pair, Protein, cached_embedding
 from hhmodel.training.aligner_network import REACH, AlignerNetwork, Outputs
+from hhmodel.training.optimising import BFLOAT16
 
 PAIRS = 12  # in a step, each aligned both ways
 SHUFFLED = 300  # sequences that stand for queries with no relative; each step sees one
@@ -29,7 +30,7 @@ _IGNORED = -100  # PyTorch's label for none
 class Inputs:
     """One chain of n residues, and REACH empty rows after it."""
 
-    embeddings: Tensor  # (n + REACH, WIDTH) bfloat16, standardised
+    embeddings: Tensor  # (n + REACH, WIDTH) standardised
     types: Tensor
     shape: Tensor
     present: Tensor  # (n + REACH, 1)
@@ -40,7 +41,7 @@ class Inputs:
 def inputs_of(protein: Protein, network: AlignerNetwork, cache: Path) -> Inputs:
     def padded(values: np.ndarray | Tensor, blank: int = 0) -> Tensor:
         tensor = torch.as_tensor(values)
-        tensor = tensor.bfloat16() if tensor.is_floating_point() else tensor
+        tensor = tensor.to(torch.bfloat16 if BFLOAT16 else torch.float32) if tensor.is_floating_point() else tensor
         return torch.cat([tensor, tensor.new_full((REACH, *tensor.shape[1:]), blank)])
 
     def labels(text: str, alphabet: str) -> Tensor:
@@ -105,7 +106,7 @@ class _Batch:
         if rng:
             kept = rng.integers(0, 256, embeddings.shape, np.uint8) >= 256 * DROPOUT
             embeddings = embeddings * torch.from_numpy(kept) / (1 - DROPOUT)
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, BFLOAT16):
             self.outputs: Outputs = network(embeddings, joined.types, joined.shape, joined.present)
         out = self.outputs
         self.tensors = [out.query, out.template, *map(functional.logsigmoid, (out.query_gaps, out.template_gaps))]

@@ -1,6 +1,5 @@
 """Fit the assessor to models that were built for the training searches, as users might have asked for them."""
 
-import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,6 @@ from torch import Tensor
 from hhmodel import pipeline
 from hhmodel.assessment.ranking import survey
 from hhmodel.chemistry import CA
-from hhmodel.files import write_atomically
 from hhmodel.geometry.lddt import ca_lddt
 from hhmodel.geometry.superposition import SHORTEST_SCALE, tm_fit
 from hhmodel.guide import make_guide
@@ -21,13 +19,13 @@ from hhmodel.records import Candidates, Problem
 from hhmodel.restraints.assessor_network import INPUTS, OUTPUTS, Assessor
 from hhmodel.training.examples import Example, Track, untracked
 from hhmodel.training.export import save_network
+from hhmodel.training.parts import made_in_parts
 from hhmodel.training.variations import varied_problem
 
 Case = dict[str, np.ndarray]  # the inputs, and the true OUTPUTS: NaN where the native lacks the residue
 AS_SEARCHED = 0.4  # share of the problems that are a search with the default options
 ODD = 3.5  # for the others, how much more often than the joint network the assessor meets the rare kinds
 CASES_PER_STEP, EPOCHS, LEARNING_RATE = 6, 18, 4e-3
-_CASES_PER_FILE = 100
 
 
 def problem_for(example: Example, strangers: list[Example], rng: np.random.Generator) -> Problem:
@@ -57,18 +55,14 @@ def make_case(problem: Problem, native: np.ndarray, networks: Path | None, rng: 
 def make_cases(
     examples: Sequence[Example], count: int, networks: Path | None, scratch: Path, track: Track = untracked
 ) -> list[Case]:
-    """About this many cases. They are kept in `scratch` as they are made, so that a second call goes on from there."""
-    cases: list[Case] = []
+    """This many cases. They are kept in `scratch` as they are made, so that a second call goes on from there."""
     order = np.resize(np.random.default_rng(0).permutation(len(examples)), count)
-    for first in track(range(0, count, _CASES_PER_FILE), "Building models to assess"):
-        if not (path := scratch / f"cases-{first}.pickle").exists():
-            rng, made = np.random.default_rng(first), []
-            for row in order[first : first + _CASES_PER_FILE]:
-                strangers = [examples[other] for other in rng.integers(len(examples), size=2)]
-                made.append(make_case(problem_for(examples[row], strangers, rng), examples[row].native, networks, rng))
-            write_atomically(path, pickle.dumps(made))
-        cases += pickle.loads(path.read_bytes())
-    return cases
+
+    def make(number: int, rng: np.random.Generator) -> Case:
+        example, strangers = examples[order[number]], [examples[row] for row in rng.integers(len(examples), size=2)]
+        return make_case(problem_for(example, strangers, rng), example.native, networks, rng)
+
+    return made_in_parts(make, count, scratch, track, "Building models to assess")
 
 
 def loss(network: Assessor, case: dict[str, Tensor]) -> Tensor:

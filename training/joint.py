@@ -17,6 +17,7 @@ from hhmodel.restraints.joint_network import OUTPUTS, PAIR_INPUTS, RESIDUE_INPUT
 from hhmodel.training.examples import Example
 from hhmodel.training.export import load_weights, save_graph, save_network
 from hhmodel.training.joint_cases import Case, make_case
+from hhmodel.training.optimising import Muon
 from hhmodel.training.variations import as_problem, usual_problem, varied_problem
 
 CHECKPOINT = "joint-unfinished.safetensors"
@@ -82,11 +83,11 @@ def held_out_losses(network: JointNetwork, examples: Sequence[Example], device: 
 
 
 def _optimisers(network: JointNetwork) -> list[torch.optim.Optimizer]:
-    """Muon for the square-ish matrices: on a short budget it gets much further than Adam."""
+    """Muon for the square-ish matrices, and Adam for the rest."""
     matrices = [m.weight for m in network.modules() if isinstance(m, torch.nn.Linear) and min(m.weight.shape) >= 16]
     rest = [weight for weight in network.parameters() if not any(weight is matrix for matrix in matrices)]
     return [
-        torch.optim.Muon(matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+        Muon(matrices, weight_decay=0.1),
         torch.optim.AdamW(rest, betas=(0.9, 0.98), weight_decay=0.02, fused=True),
     ]
 

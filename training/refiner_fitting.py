@@ -15,6 +15,7 @@ from hhmodel.backends.native.refiner import STATE, Hints
 from hhmodel.backends.native.scene import CHI_BINS, DRAFTED, KINDS, LOOSE, advance, describe, join_scenes, set_up
 from hhmodel.chemistry import CA, O
 from hhmodel.files import write_atomically
+from hhmodel.training.optimising import BFLOAT16, Muon
 from hhmodel.training.refiner_cases import Answers, Case, Draft, Known, again, draft_case, loop_case, packing_case
 from hhmodel.training.refiner_network import Refiner, Round
 
@@ -67,7 +68,7 @@ def draw_batch(material: Material, replays: deque[Case], rng: np.random.Generato
 
 def _round_loss(network: Round, x: dict[str, Tensor], state: Tensor) -> tuple[Tensor, ...]:
     """A round's loss, the next state, the places and χ logits that it predicts, and each residue's errors."""
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast("cpu", torch.bfloat16, BFLOAT16):
         out = network(state, x["types"], x["facts"], x["chi_prior"], x["edges"], x["senders"], x["geometry"])
     state, moves, log_errors, chi, basin_logits, centres, sharpness, cis = out
     loose, drafted = x["geometry"][:, LOOSE], x["geometry"][:, DRAFTED]
@@ -140,29 +141,6 @@ def run_batch(
     return total, scene.xyz, np.array([[v[g].sum(), g.sum()] for v, g in zip(values, groups, strict=True)], float).T
 
 
-class Muon(torch.optim.Optimizer):
-    """torch.optim.Muon, but it orthogonalises all matrices of one shape at once, which takes half the time."""
-
-    def __init__(self, matrices: Sequence[Tensor]) -> None:
-        super().__init__(matrices, {"lr": 0.0})
-
-    @torch.no_grad()
-    def step(self) -> None:  # type: ignore[override]
-        rate, matrices = self.param_groups[0]["lr"], self.param_groups[0]["params"]
-        for shape in {matrix.shape for matrix in matrices}:
-            group = [matrix for matrix in matrices if matrix.shape == shape]
-            gradient = torch.stack([matrix.grad for matrix in group])
-            momentum = self.state[group[0]].setdefault("momentum", torch.zeros_like(gradient)).lerp_(gradient, 0.1)
-            x = gradient.lerp_(momentum, 0.9)
-            x = (x / (x.norm(dim=(1, 2), keepdim=True) + 1e-7)).bfloat16()
-            x = x.mT.contiguous() if shape[0] > shape[1] else x
-            for _ in range(5):  # Newton-Schulz, with Keller Jordan's coefficients
-                gram = x @ x.mT
-                x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
-            for matrix, update in zip(group, x.mT if shape[0] > shape[1] else x, strict=True):
-                matrix.mul_(1 - 0.05 * rate).add_(update, alpha=-0.2 * rate * max(shape) ** 0.5)
-
-
 class Trainer:
     """A network with its optimisers. Matrices are trained by Muon, which needs about half as many steps as Adam."""
 
@@ -177,7 +155,7 @@ class Trainer:
             named.pop(name) for name in list(named) if name.split(".")[-2] in hidden and name.endswith("weight")
         ]
         self.optimisers = [
-            Muon(matrices),
+            Muon(matrices, weight_decay=0.05),
             torch.optim.AdamW(named.values(), betas=(0.9, 0.98), weight_decay=0.01, fused=True),
         ]
         self.round_loss = torch.compile(_round_loss, dynamic=False)
