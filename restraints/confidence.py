@@ -1,11 +1,9 @@
 """How likely the joint network finds each of a model's CA distances to be right, in lDDT's terms."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.evidence import CA, SLOTS
 from hhmodel.restraints.joint import Prediction
 
@@ -13,10 +11,14 @@ RADIUS = 15.0  # Å: lDDT scores the pairs that are this close in the true struc
 THRESHOLDS = (0.5, 1.0, 2.0, 4.0)  # Å
 
 
-@inner
-def _below(x: float, w: float, mu: float, sigma: float, mu_bg: float, sigma_bg: float) -> float:
-    """The mixture's probability that ln d < x. A logistic curve stands in for each normal one."""
-    return w / (1 + math.exp(1.7 * (mu - x) / sigma)) + (1 - w) / (1 + math.exp(1.7 * (mu_bg - x) / sigma_bg))
+def _below(d: np.ndarray | np.float32, mixtures: np.ndarray) -> np.ndarray:
+    """The probability of each (5, P) mixture that its distance is below d (..., P).
+
+    A logistic curve stands in for each normal one.
+    """
+    x, (w, mu, sigma, mu_bg, sigma_bg) = np.log(d), mixtures
+    signal, background = np.tanh((x - mu) * (0.85 / sigma)), np.tanh((x - mu_bg) * (0.85 / sigma_bg))
+    return (1 + background + w * (signal - background)) / 2
 
 
 class Expectation(NamedTuple):
@@ -33,27 +35,15 @@ class Expectation(NamedTuple):
         return scored, right
 
 
-@kernel
-def _expectations(d: np.ndarray, mixtures: np.ndarray) -> np.ndarray:
-    found = np.zeros((2, len(d)))
-    for p in range(len(d)):
-        mixture = mixtures[0, p], mixtures[1, p], mixtures[2, p], mixtures[3, p], mixtures[4, p]
-        found[0, p] = _below(math.log(RADIUS), *mixture)
-        for threshold in THRESHOLDS:
-            low, high = max(d[p] - threshold, 0.1), min(d[p] + threshold, RADIUS)
-            if low < high:
-                found[1, p] += (_below(math.log(high), *mixture) - _below(math.log(low), *mixture)) / len(THRESHOLDS)
-    return found
-
-
 def expectation(prediction: Prediction, ca: np.ndarray | None = None) -> Expectation:
     """For the distances of a trace (L, 3), or else for the predicted ones."""
     m = prediction.mixtures
     rows = np.flatnonzero((m.atoms[:, 0] % SLOTS == CA) & (m.atoms[:, 1] % SLOTS == CA))
     pairs = m.atoms[rows] // SLOTS
-    mixtures = np.array([column[rows] for column in (m.w, m.mu, m.sigma, m.mu_bg, m.sigma_bg)], float)
-    d = np.exp(mixtures[1]) if ca is None else np.linalg.norm(ca[pairs[:, 0]] - ca[pairs[:, 1]], axis=1).astype(float)
-    return Expectation(pairs, *_expectations(d, mixtures))
+    mixtures = np.array([column[rows] for column in (m.w, m.mu, m.sigma, m.mu_bg, m.sigma_bg)], np.float32)
+    d = np.exp(mixtures[1]) if ca is None else np.linalg.norm(ca[pairs[:, 0]] - ca[pairs[:, 1]], axis=1)
+    low, high = _below((d + np.outer([-1, 1], THRESHOLDS)[..., None]).clip(0.1, RADIUS).astype(np.float32), mixtures)
+    return Expectation(pairs, _below(np.float32(RADIUS), mixtures), (high - low).mean(0))
 
 
 def expected_lddt(prediction: Prediction, ca: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -103,7 +103,13 @@ class Block(nn.Module):
 
 
 class Distances(nn.Module):
-    """Weighs the templates for each residue pair, then gives each atom pair in it a mixture over ln d."""
+    """Weighs the templates for each residue pair, then gives each atom pair in it a mixture over ln d.
+
+    ONNX Runtime is slow to broadcast, gather or stack along a short last axis, so products and transposes stand in.
+    """
+
+    to_arrows: Tensor  # (6, 2 * 3 * ARROWS) repeats the two directions for each arrow
+    from_arrows: Tensor  # (2 * 3 * ARROWS, ARROWS) sums over the axes and the two ends
 
     def __init__(self) -> None:
         super().__init__()
@@ -121,6 +127,8 @@ class Distances(nn.Module):
         self.atom_ends = nn.Linear(RESIDUE, 4 * ATOM)
         self.statistics = nn.Linear(7, ATOM)
         self.atom = _mlp(ATOM, ATOM, 5)
+        self.register_buffer("to_arrows", torch.block_diag(*[torch.eye(3).repeat(1, ARROWS)] * 2), persistent=False)
+        self.register_buffer("from_arrows", torch.eye(ARROWS).repeat_interleave(3, 0).repeat(2, 1), persistent=False)
         for embedding in (self.separation, self.kinds):
             embedding.weight.data *= 0.1
 
@@ -134,27 +142,31 @@ class Distances(nn.Module):
         """(A, 5) w, μ, σ, μ_bg and σ_bg, from PAIR_INPUTS."""
         x = dict(zip(PAIR_INPUTS, inputs, strict=True))
         trust, voter, left, right, arrows, extra, ends = inputs[: len(STATES)]
-        (i, j), logs, directions = x["pairs"].unbind(1), x["pair_logs"], x["directions"]
+        (i, j), logs, directions = x["pairs"].T.unbind(), x["pair_logs"], x["directions"]
         logit = _rows(trust, i) + _rows(trust, j) + x["pair_absent"]
         first = (torch.softmax(logit, -1) * logs).sum(-1, keepdim=True)
 
         # The second round sees how far each template is from the first round's mean.
         off = (logs - first) * first.exp()  # Å
-        facts = torch.stack([torch.tanh(off / 2), torch.log(off * off + 0.03) / 3, x["same_diagonal"], logs - 2.3], -1)
-        votes = torch.relu(_rows(voter, i) + _rows(voter, j) + self.evidence(facts))
-        logit = logit + 2 * self.vote(votes)[..., 0]
+        facts = torch.stack([torch.tanh(off / 2), torch.log(off * off + 0.03) / 3, x["same_diagonal"], logs - 2.3])
+        voters = (_rows(voter, i) + _rows(voter + self.evidence.bias, j)).reshape(-1, VOTE)
+        votes = torch.relu(torch.addmm(voters, facts.flatten(1).T, self.evidence.weight.T))
+        logit = logit + (2 * self.vote.weight @ votes.T).reshape(logit.shape)  # the bias would cancel in every use
         attention = torch.softmax(logit, -1)
         mean, statistics = _weighted(attention, logs)
-        pooled = (attention[:, None] @ votes)[:, 0]
+        pooled = (attention[:, None] @ votes.reshape(-1, logs.shape[1], VOTE)).flatten(1)
 
-        (add_i, gate_i), (add_j, gate_j) = _rows(left, i).chunk(2, -1), _rows(right, j).chunk(2, -1)
+        (add_i, gate_i), (add_j, gate_j) = (
+            [_rows(half, k) for half in end.chunk(2, -1)] for end, k in ((left, i), (right, j))
+        )
         # A residue that moves, or is unsure, along some axis changes each of its distances by that axis's projection.
-        along = (_rows(arrows, i) * directions[:, None, :3] + _rows(arrows, j) * directions[:, None, 3:]).sum(-1)
+        both = torch.cat([_rows(arrows.flatten(1), i), _rows(arrows.flatten(1), j)], 1)
+        along = (both * (directions @ self.to_arrows)) @ self.from_arrows
         described = [pooled, statistics, torch.tanh(20 * (mean - first)), directions, along, along.abs()]
         summary = self.summary(torch.cat(described, -1)) + self.across(x["across"])
         pair = self.pair(torch.relu(summary + add_i + add_j + gate_i * gate_j + self.separation(x["separation"])))
 
-        row, (role_a, role_b), (kind_a, kind_b) = x["atom_pair"], x["atom_roles"].unbind(1), x["atom_kinds"].unbind(1)
+        row, (role_a, role_b), (kind_a, kind_b) = x["atom_pair"], x["atom_roles"].T.unbind(), x["atom_kinds"].T.unbind()
         shared = _rows(logit, row)
         logit = shared + _rows(extra, role_a) + _rows(extra, role_b) + x["atom_absent"]
         centre, statistics = _weighted(torch.softmax(logit, -1), x["atom_logs"])
@@ -162,24 +174,24 @@ class Distances(nn.Module):
         beside_ca = centre - _rows(mean, row)
         statistics = torch.cat([statistics, lost, 3 * beside_ca, torch.tanh(15 * beside_ca)], -1)
         state = _rows(pair, row) + _rows(ends, role_a) + _rows(ends, role_b) + self.statistics(statistics)
-        raw = self.atom(torch.relu(state + self.kinds(kind_a) + self.kinds(kind_b + 20 * 14)))
+        raw = self.atom(torch.relu(state + self.kinds(kind_a) + self.kinds(kind_b + 20 * 14))).T
 
-        centre = centre[:, 0]
-        sigma = 0.004 + 0.5 * torch.sigmoid(raw[:, 0] + 0.4 - centre)
-        sigma_bg = sigma * (1.6 + F.softplus(2 * raw[:, 1] + 1))
-        w = 0.02 + 0.96 * torch.sigmoid(raw[:, 2] + 0.7)
-        mu = centre + sigma.detach() * (raw[:, 3] + 0.3 * _rows(along[:, 0], row))
-        return torch.stack([w, mu, sigma, mu + 0.5 * sigma_bg.detach() * raw[:, 4], sigma_bg], 1)
+        centre = centre.flatten()
+        sigma = 0.004 + 0.5 * torch.sigmoid(raw[0] + 0.4 - centre)
+        sigma_bg = sigma * (1.6 + F.softplus(2 * raw[1] + 1))
+        w = 0.02 + 0.96 * torch.sigmoid(raw[2] + 0.7)
+        mu = centre + sigma.detach() * (raw[3] + 0.3 * _rows(along[:, 0], row))
+        return torch.stack([w, mu, sigma, mu + 0.5 * sigma_bg.detach() * raw[4], sigma_bg]).T
 
 
 def _weighted(attention: Tensor, logs: Tensor) -> tuple[Tensor, Tensor]:
     """The mean of ln d, and as features: that mean, its spread, its skew and how many templates share in it."""
-    mean = (attention * logs).sum(-1, keepdim=True)
+    attention, logs = attention.T, logs.T
+    mean = (attention * logs).sum(0)
     off = logs - mean
-    variance = (attention * off * off).sum(-1, keepdim=True)
-    skew = (attention * torch.tanh(30 * off)).sum(-1, keepdim=True)
-    alone = (attention * attention).sum(-1, keepdim=True)
-    return mean, torch.cat([2 * (mean - 2.3), torch.log(variance + 1e-5) / 3 + 2.5, 5 * skew, 2 * alone - 1], -1)
+    variance, skew = (attention * off * off).sum(0), (attention * torch.tanh(30 * off)).sum(0)
+    features = 2 * (mean - 2.3), torch.log(variance + 1e-5) / 3 + 2.5, 5 * skew, 2 * (attention * attention).sum(0) - 1
+    return mean[:, None], torch.stack(features).T
 
 
 class Torsions(nn.Module):

@@ -62,7 +62,7 @@ def make_draft(example: Example, rng: np.random.Generator) -> Draft:
     problem = choose(candidates, options)
     job = make_job(problem, make_guide(problem, options), int(rng.integers(2**31)))
     xyz, length = job.residues(backbone.draft(job, make_system(job)))[:, : CB + 1].astype(np.float32), len(job.types)
-    chi = side_chains.likeliest(side_chains.candidates(job.guide, np.arange(length), job.sites.pinned), length)
+    chi = side_chains.likeliest(job.guide, np.arange(length), job.sites.pinned)
     return Draft(job.types, xyz, chi, hints_from(job.guide, xyz[:, CA]), draft_answers(xyz, example.native, job.types))
 
 

@@ -16,7 +16,7 @@ from hhmodel.backends.native.system import System, relax, released
 from hhmodel.chemistry import CB, SLOTS
 from hhmodel.geometry.topology import threaded_rings
 
-STEPS = (15, 60)  # of minimisation, after the first packing and the second; more gain nothing
+STEPS = 45  # of minimisation after packing; more steps, or a second packing, gain next to nothing
 _RETRIES, _MENDING_STEPS = 4, 40
 _CLASH = 0.6  # Å of overlap: two carbon atoms 3.0 Å apart, which validation calls a clash
 _POLAR_CLASH = 0.35  # the same for N and O, 2.35 Å apart: their contact is already that of a hydrogen bond
@@ -30,7 +30,7 @@ _PUSHED = 0.3  # Å of overlap with a new atom at which an observed side chain g
 
 
 def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) -> tuple[float, np.ndarray]:
-    """Pack and relax, twice if the backbone can make room in between; then mend. See Backbone for `chi`.
+    """Pack, relax and mend. See Backbone for `chi`.
 
     Returns the energy before the mending, and any rings that are still threaded.
     """
@@ -43,11 +43,9 @@ def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) 
     rotamers = side_chains.with_given(
         rotamers, job.types, fixed, np.where(job.observed[:, None, None], job.given, np.nan)
     )
-    for steps in STEPS[job.problem.quick or not job.loose.any() :]:
-        chosen = side_chains.pack(xyz, system.field.spheres, rotamers, job.images, job.rng)
-        field = _stiffened(_holding(job, system, chosen), _RIGID if job.observed.any() else 1, 1)
-        total = relax(job, field, xyz, steps, _yielding(job, system, xyz, chosen))
-
+    chosen = side_chains.pack(xyz, system.field.spheres, rotamers, job.images, job.rng)
+    field = _stiffened(_holding(job, system, chosen), _RIGID if job.observed.any() else 1, 1)
+    total = relax(job, field, xyz, STEPS, _yielding(job, system, xyz, chosen))
     return total, _mend(job, system, xyz, rotamers, chosen)
 
 

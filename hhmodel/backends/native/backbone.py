@@ -19,12 +19,11 @@ from hhmodel.geometry.peptides import with_backbone
 
 # Levels of firmness, which is about the expected lDDT
 UNUSABLE = 0.35  # below this, a template's residue is not copied but grown
-DOUBTFUL = 0.6  # below this, it is grown again in case that does better
 CERTAIN = 0.9  # above this, an outlier in φ and ψ is the template's own
 FIRST_STEPS, SECOND_STEPS = 70, 25  # of minimisation: the draft's, and each one after a change
 STARTS, _FEWEST_STARTS = 48, 8  # rough loops for the refiner: for all of a start's gaps together, and for each
 GROWTHS = 4  # of a loop that had all the starts
-TRIES, REPAIRS = 1, 2  # rounds of growing again: for doubtful and faulty stretches, then for faulty ones alone
+REPAIRS = 2  # rounds of growing faulty stretches again
 _RELEASES = (1, 2, 4, 6, 9)  # residues either side of a break that lose their restraints, until it heals
 _ATTEMPTS = 6  # at a model without a knot
 
@@ -45,7 +44,7 @@ def build_backbone(job: Job, system: System) -> Backbone:
         xyz = draft(job, system, attempt)
         refined, chi = _refine(job, system, xyz)
         if job.loose.any():
-            refined = _mend(job, refined, xyz, 0 if job.problem.quick or job.traced else TRIES)
+            refined = _mend(job, refined, xyz)
         if not faults.has_new_knot(job.residues(xyz)[:, CA], job.problem, job.loose):
             return Backbone(xyz, refined, chi, False)
         failures.append(Backbone(xyz, refined, chi, True))
@@ -148,21 +147,29 @@ def _add_cb(job: Job, xyz: np.ndarray, rows: np.ndarray) -> None:
 
 
 def _regrow(job: Job, grower: Grower, xyz: np.ndarray, wanted: np.ndarray, torn: np.ndarray) -> None:
+    loops.improve(grower, xyz, _stretches(job, xyz, wanted, torn), job.movable, job.rng)
+
+
+def _stretches(job: Job, xyz: np.ndarray, wanted: np.ndarray, torn: np.ndarray) -> list[loops.Stretch]:
     torn = torn & (job.loose | np.roll(job.loose, -1))
     stretches = loops.find_stretches(job.residues(xyz)[:, CA], job.chain, wanted & job.loose, torn, job.firmness)
-    loops.improve(grower, xyz, [s for s in stretches if s.left_anchored or s.right_anchored], job.movable, job.rng)
+    return [each for each in stretches if each.left_anchored or each.right_anchored]
 
 
-def _mend(job: Job, system: System, xyz: np.ndarray, tries: int) -> System:
-    """Try doubtful and strained stretches again; return the system less restraints that tear the chain."""
-    residues, grower = job.residues(xyz), _grower(job, system)
-    for turn in range(tries + REPAIRS):
+def _mend(job: Job, system: System, xyz: np.ndarray) -> System:
+    """Try overlapping and strained stretches again; return the system less restraints that tear the chain."""
+    residues, grower = job.residues(xyz), None
+    for _ in range(REPAIRS):
         wanted = faults.rama_outliers(residues, job.types) & (job.firmness < CERTAIN)
         wanted |= faults.overlapping_residues(xyz, system.field.spheres, job.firmness, job.movable)
-        wanted |= (job.firmness < DOUBTFUL) & (job.aloof == 0) & (turn < tries)
         torn = faults.torn_peptides(residues, system.omega, 1.42, np.radians(24))
-        _regrow(job, grower, xyz, wanted & ~job.observed, torn & ~(job.observed & np.roll(job.observed, -1)))
-    relax(job, system.field, xyz, SECOND_STEPS)
+        if stretches := _stretches(
+            job, xyz, wanted & ~job.observed, torn & ~(job.observed & np.roll(job.observed, -1))
+        ):
+            grower = grower or _grower(job, system)
+            loops.improve(grower, xyz, stretches, job.movable, job.rng)
+    if job.problem.start or near_breaks(job, system, xyz, 1).any():  # else the side chains' stage relaxes it anyway
+        relax(job, system.field, xyz, SECOND_STEPS)
     for reach in _RELEASES:
         if not (broken := near_breaks(job, system, xyz, reach)).any():
             break

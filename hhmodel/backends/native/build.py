@@ -24,7 +24,7 @@ def build(problem: Problem, guide: Guide, seeds: Sequence[int]) -> list[Model]:
 
 
 def build_one(problem: Problem, guide: Guide, seed: int) -> Model:
-    """One model. A quick problem goes without the second tries at loops and side chains."""
+    """One model. A quick problem has fewer starts for its loops."""
     job = make_job(problem, guide, seed)
     bridges = disulfides.from_templates(guide)
     if job.traced:  # the trace decides

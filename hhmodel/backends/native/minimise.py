@@ -45,7 +45,7 @@ def acting(field: Field, present: np.ndarray, free: np.ndarray) -> Field:
     state = np.where(present, free, -9).astype(np.int8)
 
     def chosen(index: np.ndarray, width: int) -> np.ndarray:
-        return sum(state.take(index[:, column]) for column in range(width)) > 0  # type: ignore[return-value]
+        return _has_a_free_atom(index, width, state)
 
     springs = field.springs[chosen(field.springs.index, 2)]
     turned = np.flatnonzero(~free.take(springs.index[:, 0]))
@@ -58,6 +58,18 @@ def acting(field: Field, present: np.ndarray, free: np.ndarray) -> Field:
         torsions=field.torsions[chosen(field.torsions.index, 4)],
         phi_psi=field.phi_psi[chosen(field.phi_psi, 5)],
     )
+
+
+@kernel
+def _has_a_free_atom(index: np.ndarray, width: int, state: np.ndarray) -> np.ndarray:
+    """`state` is 1 for a free atom and 0 for a fixed one. An absent one outweighs all the others of its term."""
+    chosen = np.empty(len(index), np.bool_)
+    for n in range(len(index)):
+        total = 0
+        for column in range(width):
+            total += state[index[n, column]]
+        chosen[n] = total > 0
+    return chosen
 
 
 def contact_springs(field: Field, xyz: np.ndarray, free: np.ndarray) -> Terms:

@@ -9,15 +9,22 @@ from hhmodel.backends.native.job import PEGS, Job, is_restrained
 from hhmodel.backends.native.loops import runs
 from hhmodel.backends.native.refiner import Opinion, consult, draft_scene, hints_from
 from hhmodel.backends.native.scene import make_scene
-from hhmodel.backends.native.system import System, held_torsions, peptide_angles, released, ties
+from hhmodel.backends.native.system import (
+    System,
+    held_torsions,
+    peptide_angles,
+    released,
+    ties,
+    without_backbone_curves,
+)
 from hhmodel.backends.native.tables import rama_classes
 from hhmodel.chemistry import CA, CB
 
 # These were tuned on training searches and held-out loops.
 TIE = np.array([1.0, 0.7, 1.0, 1.3])  # Å, the σ of the ties of N, CA, C and O where the typical error is 1 Å
 POWER = 0.6  # of the error, by which σ grows
-# Where the templates' curves stay, they pull a residue back towards the draft. So its ties are firmer, and overshoot.
-FIRMER, OVERSHOOT = 0.6, 1.6
+# A draft's ties take the place of many curves, so they are firmer. The refiner's moves are means, and fall a little short.
+FIRMER, OVERSHOOT = 0.2, 1.2
 
 
 def guessed_loops(job: Job) -> list[np.ndarray]:
@@ -37,10 +44,10 @@ def guessed_loops(job: Job) -> list[np.ndarray]:
 
 def opinion_of_draft(job: Job, xyz: np.ndarray, drafted: np.ndarray) -> Opinion:
     """What the refiner makes of the `drafted` residues (L,), given the side chains that the joint network expects."""
-    residues, count = job.residues(xyz), len(job.types)
-    rotamers = side_chains.candidates(job.guide, np.flatnonzero(drafted | job.images.residues), job.sites.pinned)
+    residues = job.residues(xyz)
+    chi = side_chains.likeliest(job.guide, np.flatnonzero(drafted | job.images.residues), job.sites.pinned)
     atoms = np.where(np.isnan(residues) & job.observed[:, None, None], job.given, residues)
-    atoms = side_chains.with_side_chains(atoms, job.types, side_chains.likeliest(rotamers, count))
+    atoms = side_chains.with_side_chains(atoms, job.types, chi)
     hints = hints_from(job.guide, residues[:, CA])
     return consult(draft_scene(atoms, job.types, job.chain, hints, drafted), hints)
 
@@ -65,7 +72,8 @@ def chi_on_backbone(job: Job, xyz: np.ndarray, unpacked: np.ndarray) -> np.ndarr
 def following(job: Job, system: System, xyz: np.ndarray, opinion: Opinion, searched: bool) -> System:
     """Put the opinion's residues and their pegs in its places in xyz, and return the system that ties them there.
 
-    A loop that was `searched` for owes nothing to the draft, and loses the joint network's curves and peptides.
+    The opinion already sums up the curves between backbone atoms, which are most of a minimisation's cost, so they go.
+    A loop that was `searched` for owes nothing to the draft, and loses all its curves and its peptides.
     """
     rows, maps, omega = opinion.residues, system.field.maps.copy(), system.omega.copy()
     drafted = job.residues(xyz)[rows, :PEGS]
@@ -74,8 +82,10 @@ def following(job: Job, system: System, xyz: np.ndarray, opinion: Opinion, searc
     held = ties(job, rows, slack * TIE * opinion.typical_error[:, None] ** POWER)
     basins = opinion.basin_weights, opinion.basin_centres, opinion.basin_sharpness
     own = stereochemistry.phi_psi_maps(rama_classes(job.types)[rows], *basins)
-    if searched and not is_restrained(job.problem):
-        system = released(system, np.isin(np.arange(len(omega)), rows))
+    tied, restrained = np.isin(np.arange(len(omega)), rows), is_restrained(job.problem)
+    if not restrained:
+        system = released(system, tied) if searched else without_backbone_curves(system, tied | ~job.loose)
+    if searched and not restrained:
         maps[rows], omega[rows] = own, peptide_angles(opinion.cis, job.types[rows])
     elif not len(job.guide.restraints.dihedrals.atoms):  # the user's are in the joint network's maps
         maps[rows] = (maps[rows] + own) / 2

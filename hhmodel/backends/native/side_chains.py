@@ -1,6 +1,8 @@
 """Choose a rotamer for every residue: the network's probabilities, weighed against overlaps."""
 
+import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,15 +17,16 @@ from hhmodel.guide import Guide
 from hhmodel.restraints.compiled import inner, kernel
 from hhmodel.restraints.evidence import HALF_TURN
 from hhmodel.restraints.joint_inputs import chi_bins
-from hhmodel.restraints.vectors import point, put
+from hhmodel.restraints.vectors import distance, point, put
 
-MOST_ROTAMERS, RAREST = 12, 0.004  # per residue; probability beside the likeliest one's
-OVERLAP, WORST_OVERLAP = 0.3, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
+MOST_ROTAMERS, RAREST = 12, 0.02  # per residue; probability beside the likeliest one's
+OVERLAP, WORST_OVERLAP = 0.18, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
 HEDGE = 4.0  # RT against a rotamer that lies far from the residue's other likely ones; tuned on the training searches
 _OBSERVED = 2.0  # RT in favour of a side chain as it was observed: most stay as they are beside a mutation
 _ASTRAY = 4.0  # RT against a rotamer for each given χ that is not its own: it is only there in case none fits
 # In RT, for each sweep: warm at first, so that the start is forgotten, and longest at the true temperature
-_TEMPERATURES = (2.0,) * 3 + (1.0,) * 8 + (0.7,) * 3 + (0.4,) * 4
+_TEMPERATURES = (2.0, 2.0, 1.0, 1.0, 1.0, 0.7, 0.4)
+_DECIDING_SWEEPS = 3
 
 
 @dataclass(frozen=True)
@@ -41,13 +44,24 @@ class Rotamers:
         return Rotamers(*(column[rows] for column in vars(self).values()))
 
 
+class _Overlaps(NamedTuple):
+    """What the R rotamers of n residues cost each other."""
+
+    starts: np.ndarray  # (n + 1,) where each residue's rotamers begin
+    firsts: np.ndarray  # (R + 1,) where each rotamer's entries begin in the next two
+    other: np.ndarray  # a rotamer of another residue
+    cost: np.ndarray  # RT, if both are taken
+
+
 def join(first: Rotamers, second: Rotamers) -> Rotamers:
     """The rotamers of both."""
     both = Rotamers(*map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True)))
     return both[np.argsort(both.residue, kind="stable")]
 
 
-def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.ndarray | None = None) -> Rotamers:
+def candidates(
+    guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.ndarray | None = None, most: int = MOST_ROTAMERS
+) -> Rotamers:
     """The likely library rotamers of the wanted residues (n,), by the refiner's `fine` χ or else the joint network's.
 
     One that the templates show takes their exact angles. A pinned residue, such as a metal's ligand, keeps its
@@ -61,7 +75,7 @@ def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.nd
     probability = np.where(bins.any(3), np.einsum("lrcb,lrcb->lrc", given, bins), 1).prod(2)
     probability *= tables().rotamer_frequency[types[wanted]] > 0
     probability /= probability.max(1, keepdims=True) + 1e-30
-    least = np.maximum(np.sort(probability, 1)[:, -MOST_ROTAMERS], RAREST)
+    least = np.maximum(np.sort(probability, 1)[:, -most], RAREST)
     row, number = np.nonzero((probability >= least[:, None]) & (CHI_COUNT[types[wanted], None] > 0))
     residue = wanted[row]
     kind = types[residue]
@@ -75,14 +89,13 @@ def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.nd
         )
 
     # Average the templates' angles, as far along the side chain as they are in the rotamer's wells.
-    seen = chi_bins(evidence.chi, types)[:, residue]  # (K, R, 4)
-    agrees = np.logical_and.accumulate((seen >= 0) & bins[row[:, None], number[:, None], np.arange(4), seen], 2)
     trust = np.exp(guide.prediction.trust - guide.prediction.trust.max(0))
     similarity = evidence.similarity.clip(0.2)[evidence.owner]
-    likeness = np.where(evidence.template_types == types, 0.2 + 6 * similarity**2, 0.15)
-    weight = agrees * (trust * likeness)[:, residue, None]
-    off = (np.nan_to_num(evidence.chi[:, residue]) - centre + period / 2) % period - period / 2
-    chi = centre + (weight * off.clip(-2.5 * spread, 2.5 * spread)).sum(0) / (weight.sum(0) + 1)
+    weight = trust * np.where(evidence.template_types == types, 0.2 + 6 * similarity**2, 0.15)
+    shown = np.ascontiguousarray(evidence.chi[:, wanted], float)
+    chi = centre + _pulls(
+        shown, chi_bins(shown, types[wanted]), weight[:, wanted].copy(), row, bins[row, number], centre, spread, period
+    )
     cost = -np.log(probability[row, number])
 
     whole = (np.isnan(evidence.chi).sum(2) == 4 - CHI_COUNT[types]) & (evidence.template_types == types)
@@ -92,10 +105,38 @@ def candidates(guide: Guide, wanted: np.ndarray, pinned: np.ndarray, fine: np.nd
     return Rotamers(residue, chi, spread, cost, np.full((len(row), SLOTS, 3), np.nan), np.zeros(len(row), bool))
 
 
-def likeliest(rotamers: Rotamers, length: int) -> np.ndarray:
-    """(L, 4) the χ of each residue's cheapest rotamer."""
-    chi, order = np.zeros((length, 4)), np.argsort(-rotamers.cost, kind="stable")
-    chi[rotamers.residue[order]] = rotamers.chi[order]
+@kernel
+def _pulls(
+    shown: np.ndarray,
+    shown_bins: np.ndarray,
+    weight: np.ndarray,
+    row: np.ndarray,
+    bins: np.ndarray,
+    centre: np.ndarray,
+    spread: np.ndarray,
+    period: np.ndarray,
+) -> np.ndarray:
+    """(R, 4) how far the templates' χ (K, n, 4) draw each rotamer from its centre, which has a weight of 1."""
+    pull, total = np.zeros(centre.shape), np.ones(centre.shape)
+    for k in range(len(shown)):
+        for r in range(len(row)):
+            for turn in range(4):
+                if shown_bins[k, row[r], turn] < 0 or not bins[r, turn, shown_bins[k, row[r], turn]]:
+                    break
+                off, limit = shown[k, row[r], turn] - centre[r, turn], 2.5 * spread[r, turn]
+                off -= period[r, turn] * math.floor(off / period[r, turn] + 0.5)
+                pull[r, turn] += weight[k, row[r]] * min(max(off, -limit), limit)
+                total[r, turn] += weight[k, row[r]]
+    for r in range(len(row)):
+        for turn in range(4):
+            pull[r, turn] /= total[r, turn]
+    return pull
+
+
+def likeliest(guide: Guide, wanted: np.ndarray, pinned: np.ndarray) -> np.ndarray:
+    """(L, 4) the χ of the rotamer that the joint network expects of each wanted residue (n,)."""
+    chi, rotamers = np.zeros((len(pinned), 4)), candidates(guide, wanted, pinned, most=1)
+    chi[rotamers.residue] = rotamers.chi
     return chi
 
 
@@ -177,41 +218,69 @@ def pack(xyz: np.ndarray, spheres: Spheres, rotamers: Rotamers, images: Images, 
     a, b, cost = owner[pairs[:, 0]], owner[pairs[:, 1]], OVERLAP * held * (2 * overlap - held)
     a, b, cost = map(np.concatenate, zip((a, b, cost), _bridge_costs(spheres, rotamers, built), strict=True))
 
-    starts = np.flatnonzero(np.diff(rotamers.residue, prepend=-1))
-    member = np.cumsum(np.diff(rotamers.residue, prepend=-1) > 0) - 1
+    starts = np.append(np.flatnonzero(np.diff(rotamers.residue, prepend=-1)), count)
     own = rotamers.cost + rng.normal(0, 0.05, count) + np.bincount(a[b == count], cost[b == count], count)
-    keys, merged = np.unique((a * count + b)[b < count], return_inverse=True)
-    (a, b), cost = np.divmod(keys, count), np.bincount(merged, cost[b < count])
-    belief = np.zeros(count)
-
-    def mean_field() -> np.ndarray:
-        total = own + np.bincount(a, cost * belief[b], count) + np.bincount(b, cost * belief[a], count)
-        return total - np.minimum.reduceat(total, starts)[member]
-
-    for sweep, temperature in enumerate(_TEMPERATURES):
-        odds = np.exp(-mean_field() / temperature)
-        belief += (0.5 if sweep else 1) * (odds / np.add.reduceat(odds, starts)[member] - belief)
-    # Of rotamers that are about as likely, the one amid the others loses least if it is wrong.
-    first, second = _rivals(starts, member)
-    off = np.linalg.norm(built[first, CB + 1 :] - built[second, CB + 1 :], axis=2)
-    odds = np.exp(-mean_field())
-    odds /= np.add.reduceat(odds, starts)[member]
-    own += HEDGE * np.bincount(first, np.nanmean(off / (off + 1.5), 1) * odds[second], count)
-    for sweep in range(9):  # residues decide in turns, so that two do not step aside into the same place
-        deciding = (sweep == 0) | (rng.random(len(starts)) < 0.4)[member]
-        belief = np.where(deciding, mean_field() == 0, belief)
-    chosen = np.flatnonzero(belief)
-    chosen = chosen[np.diff(rotamers.residue[chosen], prepend=-1) > 0]
+    a, b, cost = (each[b < count] for each in (a, b, cost))
+    order = np.argsort(np.r_[a, b].astype(np.min_scalar_type(count)), kind="stable")  # small integers sort fastest
+    firsts = np.append(0, np.cumsum(np.bincount(np.r_[a, b], minlength=count)))
+    graph = _Overlaps(starts, firsts, np.r_[b, a][order], cost.take(order, mode="wrap"))
+    chosen = _choose(graph, own, built.reshape(-1, 3))
     residues[rotamers.residue[chosen]] = built[chosen]
     images.place(xyz)
     return rotamers[chosen]
 
 
-def _rivals(starts: np.ndarray, member: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All ordered pairs of rotamers of one residue, given where each residue's begin and which each belongs to."""
-    sizes = np.bincount(member)[member]
-    first = np.arange(len(member)).repeat(sizes)
-    return first, np.arange(len(first)) - (np.cumsum(sizes) - sizes - starts[member])[first]
+@inner
+def _weigh(graph: _Overlaps, own: np.ndarray, belief: np.ndarray, n: int, temperature: float, odds: np.ndarray) -> int:
+    """Write the probabilities of residue n's rotamers among the others' beliefs into `odds`; return the likeliest."""
+    best, total = graph.starts[n], 0.0
+    for r in range(graph.starts[n], graph.starts[n + 1]):
+        odds[r] = own[r]
+        for k in range(graph.firsts[r], graph.firsts[r + 1]):
+            odds[r] += graph.cost[k] * belief[graph.other[k]]
+        best = r if odds[r] < odds[best] else best
+    lowest = odds[best]
+    for r in range(graph.starts[n], graph.starts[n + 1]):
+        odds[r] = math.exp((lowest - odds[r]) / temperature)
+        total += odds[r]
+    for r in range(graph.starts[n], graph.starts[n + 1]):
+        odds[r] /= total
+    return best
+
+
+@inner
+def _unlikeness(built: np.ndarray, a: int, b: int) -> float:
+    """From 0 to 1, how far the atoms of two rotamers of one residue are from each other."""
+    total, count = 0.0, 0
+    for slot in range(CB + 1, SLOTS):
+        off = distance(point(built, SLOTS * a + slot), point(built, SLOTS * b + slot))
+        if math.isnan(off):
+            break
+        total, count = total + off / (off + 1.5), count + 1
+    return total / count
+
+
+@kernel
+def _choose(graph: _Overlaps, own: np.ndarray, built: np.ndarray) -> np.ndarray:
+    """The rotamer of each residue, given each one's cost among the fixed atoms. The residues take turns."""
+    starts, belief, odds = graph.starts, np.zeros(len(own)), np.zeros(len(own))
+    for temperature in _TEMPERATURES:
+        for n in range(len(starts) - 1):
+            _weigh(graph, own, belief, n, temperature, belief)
+    # Of rotamers that are about as likely, the one amid the others loses least if it is wrong.
+    for n in range(len(starts) - 1):
+        _weigh(graph, own, belief, n, 1.0, odds)
+        for a in range(starts[n], starts[n + 1]):
+            for b in range(starts[n], a):
+                loss = HEDGE * _unlikeness(built, a, b)
+                own[a], own[b] = own[a] + loss * odds[b], own[b] + loss * odds[a]
+    chosen = np.empty(len(starts) - 1, np.int64)
+    for _ in range(_DECIDING_SWEEPS):
+        for n in range(len(chosen)):
+            chosen[n] = _weigh(graph, own, belief, n, 1.0, odds)
+            for r in range(starts[n], starts[n + 1]):
+                belief[r] = r == chosen[n]
+    return chosen
 
 
 def _bridge_costs(spheres: Spheres, rotamers: Rotamers, built: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

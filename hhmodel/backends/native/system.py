@@ -1,5 +1,6 @@
 """One model's atoms and all the terms that act on them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +11,7 @@ from hhmodel.backends.native.energy import FIRST_ATOM, KNOT_COUNT, SECOND_ATOM, 
 from hhmodel.backends.native.job import PEGS, Job
 from hhmodel.backends.native.minimise import Field, acting, minimise
 from hhmodel.backends.native.tables import RAMA_BINS, rama_classes
-from hhmodel.chemistry import CA, PARENT, PRO, SLOTS, C, N, O
+from hhmodel.chemistry import CA, CB, PARENT, PRO, SLOTS, C, N, O
 from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.restraints.neighbours import close_pairs
 
@@ -162,11 +163,26 @@ def with_bridges(system: System, bridges: np.ndarray) -> System:
 
 def released(system: System, residues: np.ndarray) -> System:
     """The system without the curves and ties on these (L,) residues."""
-    loose = np.append(residues, False)[np.minimum(system.field.spheres.residue, len(residues))]
+    loose = _atoms_of(system, residues)
+    return _without(system, lambda a, b, curve: (loose[a] | loose[b]) & (curve | (b >= system.first_peg)))
 
-    def without(springs: Terms) -> Terms:
+
+def without_backbone_curves(system: System, residues: np.ndarray) -> System:
+    """The system without the curves among the backbone atoms, CB included, of these (L,) residues."""
+    backbone = _atoms_of(system, residues) & (system.field.spheres.slot <= CB)
+    return _without(system, lambda a, b, curve: backbone[a] & backbone[b] & curve)
+
+
+def _atoms_of(system: System, residues: np.ndarray) -> np.ndarray:
+    return np.append(residues, False)[np.minimum(system.field.spheres.residue, len(residues))]
+
+
+def _without(system: System, unwanted: Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]) -> System:
+    """`unwanted` gets the springs' two atoms, and whether each has a curve."""
+
+    def rest(springs: Terms) -> Terms:
         a, b, knots = springs.index.T[[FIRST_ATOM, SECOND_ATOM, KNOT_COUNT]]
-        return springs[~((loose[a] | loose[b]) & ((knots > 0) | (b >= system.first_peg)))]
+        return springs[~unwanted(a, b, knots > 0)]
 
-    field = replace(system.field, springs=without(system.field.springs))
-    return replace(system, field=field, restraints=without(system.restraints))
+    field = replace(system.field, springs=rest(system.field.springs))
+    return replace(system, field=field, restraints=rest(system.restraints))
