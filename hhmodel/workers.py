@@ -19,6 +19,8 @@ from hhmodel.errors import HHModelError, MissingProgramError, one_line
 Value = TypeVar("Value")
 
 _THREAD_VARIABLES = ("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+# By default glibc hands large arrays' memory back at once, and the next model pays a page fault for every 4 kB of it.
+_MEMORY_SETTINGS = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 _POLL_SECONDS = 0.2
 _CONNECT_SECONDS = 10
 _PROGRAM = "import sys; from hhmodel.workers import serve; serve(int(sys.argv[1]), sys.argv[2])"
@@ -67,7 +69,7 @@ class LocalWorker:
                 [sys.executable, "-P", "-c", _PROGRAM, str(theirs.fileno()), self._scratch],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | settings,
+                env=_MEMORY_SETTINGS | os.environ | settings,
                 start_new_session=True,  # Ctrl-C is ours to handle, and HH-suite can be ended with its worker
             )
 

@@ -7,17 +7,19 @@ no longer give one model.
 
 import logging
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar, cast
 
 import numba
 import numba.core.event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from hhmodel.restraints.kernel_cache import folder_for
 
 Function = TypeVar("Function", bound=Callable)
 
-_KERNEL: dict[str, Any] = {"cache": True, "nogil": True}
+_KERNEL: dict[str, Any] = {"nogil": True}
 _INNER: dict[str, Any] = {"forceinline": True, "_nrt": False, "no_cfunc_wrapper": True}
 _folder_for = cache(folder_for)
 
@@ -26,13 +28,28 @@ def _compile(function: Function, fastmath: Any, options: dict[str, Any]) -> Func
     return cast(Function, numba.njit(fastmath=fastmath, error_model="numpy", **options)(function))
 
 
+class _Cache(FunctionCache):
+    """Before it loads anything, Numba readies its whole compiler, and imports SciPy for it. That takes longer than
+    building a model. Code that is already compiled needs only the runtime; for any other, the compiler readies itself.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        target_context.refresh = partial(rtsys.initialize, target_context)  # under Numba's lock for compiling
+        try:
+            return super().load_overload(sig, target_context)
+        finally:
+            del target_context.refresh
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, keep the result on disk, and let other threads run meanwhile."""
     settings: Any = numba.config
     # Numba settles a function's folder as it wraps it. The setting is put back for the user's own functions.
     usual, settings.CACHE_DIR = settings.CACHE_DIR, _folder_for(function.__module__)
     try:
-        return _compile(function, False, _KERNEL)
+        compiled: Any = _compile(function, False, _KERNEL)
+        compiled._cache = _Cache(function)
+        return compiled
     finally:
         settings.CACHE_DIR = usual
 

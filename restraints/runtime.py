@@ -51,6 +51,8 @@ def _session(path: Path, changed: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # its rounding depends on its threads; callers share out fixed blocks instead
     options.enable_mem_pattern = False  # no two inputs have the same shape, so its plans would only pile up
+    # Optimising our small graphs takes as long as running them, and makes them no faster.
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4  # what fails is raised too, and then reported in one line
     try:
         return onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])

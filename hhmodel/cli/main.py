@@ -56,7 +56,7 @@ def _on_unraisable(unraisable: Any) -> None:
 def main() -> None:
     # Our matrices are small, and idle BLAS threads spin on the cores that the kernels need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000)  # imports make many objects and little garbage
+    gc.set_threshold(500_000)  # imports make many objects and little garbage
     sys.unraisablehook = _on_unraisable
     try:
         app(prog_name="hhmodel")

@@ -19,6 +19,7 @@ _ENDINGS = tuple(kind + packing for kind in _KINDS for packing in (*PACKINGS, ""
 _ENDING = re.compile(f"(?:{'|'.join(map(re.escape, _ENDINGS))})$", re.IGNORECASE)
 _ALPHAFOLD_VERSIONS = range(9, 0, -1)
 _CLOCK_TICK = 2 * 10**9  # ns; the coarsest time stamps of any file system
+_LARGE_FOLDER = 2**20  # bytes of a folder's own entry: some 25,000 files
 
 
 def is_structure_name(name: str) -> bool:
@@ -126,15 +127,18 @@ def _guesses(name: str) -> tuple[list[str], list[str]]:
 
 
 def _search(folders: Iterable[str], files: list[str]) -> Path | None:
-    """The first of these files, in any letter case."""
-    folders = [folder for folder in folders if os.path.isdir(folder)]
-    # Asking for the likely names spares a listing of what may be 200,000 files.
-    for path in (f"{folder}/{file}" for folder in folders for file in files):
-        if os.access(path, os.F_OK) and os.path.isfile(path):
-            return Path(path)
-    for folder in folders:
-        changed = os.stat(folder).st_mtime_ns
-        listing = _listing(folder, changed, time.time_ns() - changed > _CLOCK_TICK)
+    """The first of these files; failing that, the first in another letter case."""
+    states = {folder: os.stat(folder) for folder in folders if os.path.isdir(folder)}
+    settled = {folder: time.time_ns() - state.st_mtime_ns > _CLOCK_TICK for folder, state in states.items()}
+    for folder, state in states.items():
+        # A listing spares asking for each name. Asking spares a listing of what may be 200,000 files.
+        listed = settled[folder] and state.st_size < _LARGE_FOLDER and os.access(folder, os.R_OK)
+        listing = _listing(folder, state.st_mtime_ns, True) if listed else None
+        for file in files:
+            if (listing is None or file.lower() in listing) and os.path.isfile(path := f"{folder}/{file}"):
+                return Path(path)
+    for folder, state in states.items():
+        listing = _listing(folder, state.st_mtime_ns, settled[folder])
         for file in files:
             if (spelt := listing.get(file.lower())) and os.path.isfile(path := f"{folder}/{spelt}"):
                 return Path(path)

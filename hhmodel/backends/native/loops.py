@@ -8,7 +8,7 @@ from hhmodel.backends.native.growth import Grower, grow
 from hhmodel.backends.native.minimise import acting, minimise
 from hhmodel.chemistry import CB, SLOTS, C, N
 
-BEAM, TAIL_BEAM = 24, 8  # partial chains kept; a coil that nothing holds needs few
+BEAM, TAIL_BEAM = 16, 8  # partial chains kept; a coil that nothing holds needs few
 LOCAL_STEPS = 30  # of minimisation: enough to close a grown loop and compare its energy
 _SHORTEST_LOOP = 3  # peptides between two anchors: fewer cannot close
 _SPAN = 2.9  # Å per peptide that a loop may be asked to bridge; short of growth.REACH, to leave it a choice

@@ -355,7 +355,9 @@ def _advance(
         put(xyz, base + CB, _ideal_cb(point(xyz, base + N), point(xyz, base + CA), point(xyz, base + C)))
         well = 0
         for turn in range(CHI_COUNT[kind]):
-            best = logits[row, turn, well].argmax()
+            best = 0  # by hand: a kernel with NumPy's argmax makes Numba import SciPy whenever it is loaded
+            for k in range(CHI_BINS):
+                best = k if logits[row, turn, well, k] > logits[row, turn, well, best] else best
             chi[turn], well = (best + 0.5) * CHI_STEP[kind, turn], 3 * best // CHI_BINS
         xyz[base + CB + 1 : base + SLOTS] = np.nan
         place_side_chain(xyz, base, kind, chi, anchors, internal)
