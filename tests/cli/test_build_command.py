@@ -31,6 +31,9 @@ def test_a_default_build_writes_two_files_and_imports_only_what_it_needs(command
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.json", "model.pdb"]
     assert "numba" in modules
     assert not modules & {"torch", "matplotlib", "distributed", "fastapi", "modelcif", "Bio", "rich"}
+    # Once the kernels are compiled, nothing readies Numba's compiler, which would import SciPy.
+    again = imported(command, "build", EXAMPLE / "query.hhr", *TEMPLATES, cwd=tmp_path)
+    assert not again & {"scipy.linalg", "pydantic"}
 
 
 def test_real_improbable_hits_are_labelled_on_screen_and_plotted(command, shared, tmp_path):

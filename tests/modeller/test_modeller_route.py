@@ -11,6 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 import hhmodel
+from hhmodel import pipeline
 from hhmodel.backends.modeller.rewrite import rewrite_run
 from hhmodel.chemistry import CA
 from hhmodel.cli.main import app
@@ -21,7 +22,7 @@ from hhmodel.formats.rsr import read_restraints
 from hhmodel.formats.structure import read_chain, read_structure
 from hhmodel.geometry.superposition import tm_fit
 from hhmodel.inputs import read_candidates
-from hhmodel.options import make_options
+from hhmodel.options import Options, make_options
 from hhmodel.pipeline import choose
 from hhmodel.templates.export import write_job
 
@@ -148,7 +149,8 @@ def test_backend_modeller_reads_the_models_back_and_leaves_no_files(standin, sma
     result = hhmodel.build(small_run.alignment, backend="modeller", models=2)
     assert sorted(model.energy for model in result.models) == [101, 102]
     assert standin.state.jobs[0].restraints_read.count(b"R   10") > 500
-    assert result.model.xyz == pytest.approx(hhmodel.build(small_run.alignment).model.xyz, abs=1e-3, nan_ok=True)
+    start = pipeline.model_problem(replace(result.problem, quick=True), Options(), "").model
+    assert result.model.xyz == pytest.approx(start.xyz, abs=1e-3, nan_ok=True)
     assert not list(Path().iterdir())
 
 

@@ -176,7 +176,10 @@ def test_the_assembly_ligands_and_state_are_shown_and_can_be_changed(page, serve
     # The example's single chains have neither a second assembly nor a second state, so these are added.
     other = {"state": "A4", "name": "tetramer", "support": 0.3, "ask": "1i0z:1", "templates": ["1i0z:1"]}
     shapes = [{"built": True, "like": "1ez4_A", "hits": []}, {"built": False, "like": "1i0z_A", "hits": []}]
-    state["report"]["assembly"]["alternatives"] = [other]
+    page.goto(server.link(state))
+    expect(page.locator("#assembly")).to_contain_text("Assembly unknown")
+    page.goto("about:blank")
+    state["report"]["assembly"] |= {"support": 0.6, "alternatives": [other]}
     state["report"]["states"] = [{"moving": [{"chain": "A", "first": 85, "last": 95}], "shift": 9, "states": shapes}]
     page.route(f"**/jobs/{state['id']}", lambda route: route.fulfill(json=state))
     page.goto(server.link(state))

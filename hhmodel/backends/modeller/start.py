@@ -24,7 +24,9 @@ def initial_start(problem: Problem, guide: Guide, given: np.ndarray | None = Non
 
 
 def start_text(atoms: FileAtoms, problem: Problem, guide: Guide, seed: int, keep_template: bool = False) -> str:
-    """MODELLER's .ini with the coordinates of our model. With `keep_template`, a lone template's atoms stay."""
-    if keep_template:
-        problem = replace(problem, start=initial_start(problem, guide))
+    """MODELLER's .ini with the coordinates of our model. With `keep_template`, a lone template's atoms stay.
+
+    It is a quick one, since the refiner would draw it out of some wells.
+    """
+    problem = replace(problem, start=initial_start(problem, guide) if keep_template else problem.start, quick=True)
     return move_atoms(read_text(atoms.path), atoms, native.build(problem, guide, [seed])[0])

@@ -36,10 +36,13 @@ def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) 
     """
     movable = job.residues(job.movable)
     changing = movable[:, CB + 1 :].any(1)
-    if (unseen := changing & np.isnan(chi[:, 0, 0, 0])).any():
+    rough = job.problem.quick and not job.problem.start
+    if not rough and (unseen := changing & np.isnan(chi[:, 0, 0, 0])).any():
         chi[unseen] = chi_on_backbone(job, xyz, unseen)
     fixed = np.where(movable[..., None], np.nan, job.given)
-    rotamers = side_chains.candidates(job.guide, np.flatnonzero(changing), job.sites.pinned, chi[changing])
+    rotamers = side_chains.candidates(
+        job.guide, np.flatnonzero(changing), job.sites.pinned, None if rough else chi[changing]
+    )
     rotamers = side_chains.with_given(
         rotamers, job.types, fixed, np.where(job.observed[:, None, None], job.given, np.nan)
     )

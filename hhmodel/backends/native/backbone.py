@@ -72,7 +72,7 @@ def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarr
         grower, drafted = _grower(job, system), drafted & ~loose
         for _ in range(max(GROWTHS * starts // STARTS, 1)):
             _regrow(job, grower, xyz, loose, np.zeros_like(loose))
-    if drafted.any():
+    if drafted.any() and not job.problem.quick:
         opinion = refinement.opinion_of_draft(job, xyz, drafted)
         chi[drafted] = opinion.chi
         if not (job.traced or job.problem.bounds_alone):

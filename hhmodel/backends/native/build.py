@@ -24,7 +24,7 @@ def build(problem: Problem, guide: Guide, seeds: Sequence[int]) -> list[Model]:
 
 
 def build_one(problem: Problem, guide: Guide, seed: int) -> Model:
-    """One model. A quick problem has fewer starts for its loops."""
+    """One model. In a quick one the draft is not refined, and loops have fewer starts."""
     job = make_job(problem, guide, seed)
     bridges = disulfides.from_templates(guide)
     if job.traced:  # the trace decides
