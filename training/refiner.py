@@ -1,12 +1,6 @@
-"""Train the builder's refiner: python -m hhmodel.training.refiner BENCH [--steps N] [--fine-tune] [--work DIR]
+"""Train the builder's refiner, on drafts of the training searches and on the libraries' chains."""
 
-BENCH holds the benchmark's unpacked sets, full/ and dense/. The networks go to data/builder. Run again after an
-interruption, it takes up its drafts and its last checkpoint from the work folder.
-"""
-
-import argparse
 import json
-import pickle
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -30,13 +24,14 @@ from hhmodel.options import Options
 from hhmodel.records import Candidates, Template
 from hhmodel.restraints.runtime import FORMAT, MANIFEST
 from hhmodel.templates.selection import choose
-from hhmodel.training.examples import Example, Track, examples_from_searches, near_identical_examples, untracked
+from hhmodel.training.examples import Example, Track, near_identical_examples, untracked
 from hhmodel.training.export import save_graph
+from hhmodel.training.parts import made_in_parts
 from hhmodel.training.refiner_cases import Case, Draft, Known, draft_answers, known_chain
 from hhmodel.training.refiner_fitting import FIGURES, Material, Trainer, draw_batch, run_batch
 from hhmodel.training.refiner_network import INPUTS, OUTPUTS, Refiner
 
-STEPS, DRAFTS = 11_000, 3000
+STEPS = 30_000
 WEIGHTS = FOLDER / "refiner.safetensors"
 _LENGTHS = range(40, 451)  # of a draft: it has to fit in a batch
 _CHECKPOINT = 200  # steps
@@ -54,7 +49,7 @@ def _without_side_chains(template: Template) -> Template:
 
 def make_draft(example: Example, rng: np.random.Generator) -> Draft:
     """The backbone that the builder would show the refiner. Some are from one template, or from backbones alone."""
-    templates = example.templates if rng.random() < 0.75 else tuple(map(_without_side_chains, example.templates))
+    templates = example.templates if rng.random() < 0.88 else tuple(map(_without_side_chains, example.templates))
     by_hit = {id(template.hit): template for template in templates}
     hits = tuple(template.hit for template in templates)
     candidates = Candidates(example.query, hits, lambda hit: by_hit[id(hit)], profile_hits=example.profile_hits)
@@ -66,12 +61,18 @@ def make_draft(example: Example, rng: np.random.Generator) -> Draft:
     return Draft(job.types, xyz, chi, hints_from(job.guide, xyz[:, CA]), draft_answers(xyz, example.native, job.types))
 
 
-def make_drafts(examples: Sequence[Example], count: int, track: Track = untracked) -> list[tuple[str, Draft]]:
-    """Drafts by the name of their query. One in 15 has a near copy as its template, which is best left alone."""
-    rng, usable = np.random.default_rng(0), [example for example in examples if len(example.native) in _LENGTHS]
-    drawn = [usable[row] for row in rng.permutation(len(usable))[:count]]
-    drawn += near_identical_examples(drawn, len(drawn) // 14)
-    return [(example.family, make_draft(example, rng)) for example in track(drawn, "Building drafts")]
+def make_drafts(examples: Sequence[Example], folder: Path, track: Track = untracked) -> list[tuple[str, Draft]]:
+    """A draft of each example, by the name of its query, kept in the folder.
+
+    One in 20 is added that has a near copy as its template, which is best left alone.
+    """
+    usable = [example for example in examples if len(example.native) in _LENGTHS]
+    usable += near_identical_examples(usable, len(usable) // 19)
+
+    def make(number: int, rng: np.random.Generator) -> tuple[str, Draft]:
+        return usable[number].family, make_draft(usable[number], rng)
+
+    return made_in_parts(make, len(usable), folder, track, "Building drafts")
 
 
 def read_library(folders: Sequence[Path], track: Track = untracked) -> Iterator[tuple[str, float, Known]]:
@@ -119,7 +120,7 @@ def export(network: Refiner, case: Case, folder: Path) -> None:
 
 
 def train_refiner(
-    examples: Sequence[Example],
+    drafts: Sequence[tuple[str, Draft]],
     libraries: Sequence[Path],
     work: Path,
     steps: int = STEPS,
@@ -128,20 +129,17 @@ def train_refiner(
     track: Track = untracked,
     say: Callable[[str], None] = print,
 ) -> None:
-    """Fit the refiner to drafts of the examples and to the chains in the libraries' folders, and write it to `folder`.
+    """Fit the refiner to the drafts and to the chains in the libraries' folders, and write it to `folder`.
 
-    The drafts come from the joint network that ships, so train that first. `work` keeps them, and the checkpoint.
+    `work` keeps the checkpoint.
     """
     work.mkdir(parents=True, exist_ok=True)
-    stored, checkpoint = work / "refiner-drafts.pickle", work / "refiner-checkpoint.pt"
-    if not stored.exists():
-        write_atomically(stored, pickle.dumps(make_drafts(examples, DRAFTS, track)))
-    chains, drafts = list(read_library(libraries, track)), pickle.loads(stored.read_bytes())
+    chains, checkpoint = list(read_library(libraries, track)), work / "refiner-checkpoint.pt"
     trainer, rng = Trainer(gather(chains, drafts, False)), np.random.default_rng(1)
     if checkpoint.exists():
         trainer.load(checkpoint)
     elif fine_tune:
-        trainer.network.load_state_dict(safetensors.torch.load_file(WEIGHTS))
+        trainer.network.load_state_dict(safetensors.torch.load_file(WEIGHTS), strict=False)
     for step in track(range(trainer.steps, steps), "Fitting the refiner"):
         trainer.step(step / steps)
         if trainer.steps % _CHECKPOINT == 0:
@@ -151,23 +149,3 @@ def train_refiner(
     if held.sharp and held.drafts:
         sums, counts = np.sum([run_batch(trainer.network, draw_batch(held, deque(), rng))[2] for _ in range(24)], 0)
         say("Refiner, held out: " + ", ".join(map("{} {:.3f}".format, FIGURES, sums / counts)))
-
-
-if __name__ == "__main__":
-    from hhmodel.training.run import Display
-
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("bench", type=Path)
-    parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--work", type=Path, default=Path("build/training"))
-    parser.add_argument("--fine-tune", action="store_true", help="start from the refiner that ships")
-    given, display = parser.parse_args(), Display()
-    sets = [given.bench / name for name in ("full", "dense")]
-    found = [
-        each
-        for at in sets
-        for each in examples_from_searches(at / "train", at / "structures", display.say, display.track)
-    ]
-    train_refiner(
-        found, [at / "structures" for at in sets], given.work, given.steps, given.fine_tune, track=display.track
-    )

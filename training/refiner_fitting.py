@@ -17,10 +17,10 @@ from hhmodel.chemistry import CA, O
 from hhmodel.files import write_atomically
 from hhmodel.training.optimising import BFLOAT16, Muon
 from hhmodel.training.refiner_cases import Answers, Case, Draft, Known, again, draft_case, loop_case, packing_case
-from hhmodel.training.refiner_network import Refiner, Round
+from hhmodel.training.refiner_network import INPUTS, Refiner, Round
 
 BATCH = 768  # residues that the network runs on; always the same, so that a round is compiled once
-_FOR_LOOPS = 170  # of them at least
+_FOR_LOOPS, _FOR_PACKING = 110, 90  # of them at least
 LEARNING_RATE = 2.5e-3
 _ROUND_WEIGHTS = (0.2, 0.25, 0.3, 0.4, 0.6, 1.25)  # each round has its own loss, and the last counts most
 _CHI_WEIGHTS = torch.tensor([1.0, 0.5, 0.25, 0.15])  # the outer angles move fewer atoms, and are less well resolved
@@ -45,11 +45,12 @@ def _draw(chains: Sequence[Known], rng: np.random.Generator) -> Known:
 
 
 def draw_batch(material: Material, replays: deque[Case], rng: np.random.Generator) -> list[Case]:
-    """Cases with BATCH active residues in all: about half to pack, and a quarter each drafted and in loops."""
+    """Cases with BATCH active residues in all: about two thirds drafted, and the rest to pack and in loops."""
     cases, room = [], BATCH
-    if rng.random() < 0.9 and len((draft := material.drafts[int(rng.integers(len(material.drafts)))]).types) < 400:
-        cases.append(draft_case(draft, rng))
-        room -= len(draft.types)
+    for draft in (material.drafts[row] for row in rng.integers(len(material.drafts), size=5).tolist()):
+        if len(draft.types) <= room - _FOR_LOOPS - _FOR_PACKING:
+            cases.append(draft_case(draft, rng))
+            room -= len(draft.types)
     while room > _FOR_LOOPS + 60:
         cases.append(packing_case(material.sharp[int(rng.integers(len(material.sharp)))], room - _FOR_LOOPS, rng))
         room -= len(cases[-1].hints.facts)
@@ -69,7 +70,7 @@ def draw_batch(material: Material, replays: deque[Case], rng: np.random.Generato
 def _round_loss(network: Round, x: dict[str, Tensor], state: Tensor) -> tuple[Tensor, ...]:
     """A round's loss, the next state, the places and χ logits that it predicts, and each residue's errors."""
     with torch.autocast("cpu", torch.bfloat16, BFLOAT16):
-        out = network(state, x["types"], x["facts"], x["chi_prior"], x["edges"], x["senders"], x["geometry"])
+        out = network(state, *(x[name] for name in INPUTS[1:]))
     state, moves, log_errors, chi, basin_logits, centres, sharpness, cis = out
     loose, drafted = x["geometry"][:, LOOSE], x["geometry"][:, DRAFTED]
     places = x["now"] + (moves[..., None] * x["axes"][:, None]).sum(2)

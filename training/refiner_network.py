@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from hhmodel.backends.native.refiner import ROUNDS, STATE
+from hhmodel.backends.native.refiner import CONTEXT, ROUNDS, STATE
 from hhmodel.backends.native.scene import CHI_BINS, EDGE_FEATURES, HINTS, KINDS, LOOSE, SHAPE_FEATURES
 
 EDGE, HIDDEN, PULLS = 64, 256, 32
 BASINS = ((-63, -42), (-90, 0), (-120, 135), (-68, 142), (-150, 165), (-110, 70), (58, 38), (85, 0), (85, -170))  # φ, ψ
-INPUTS = ("state", "types", "facts", "chi_prior", "edges", "senders", "geometry")
+INPUTS = ("state", "types", "facts", "chi_prior", "context", "edges", "senders", "geometry")
 OUTPUTS = (
     *("next_state", "moves", "log_errors", "chi_logits"),
     *("basin_logits", "basin_centres", "basin_sharpness", "cis_logit"),
@@ -76,6 +76,7 @@ class Round(nn.Module):
         super().__init__()
         self.residue_type, self.kinds = nn.Embedding(20, STATE), nn.Embedding(KINDS, EDGE)
         self.own = nn.Linear(SHAPE_FEATURES + HINTS + 42, STATE)
+        self.context = _small(nn.Linear(CONTEXT, STATE), 0.0)
         self.norms = nn.ModuleList([nn.LayerNorm(STATE) for _ in range(3)])
         self.ends = nn.Linear(STATE, 2 * EDGE)
         self.edge = nn.Linear(EDGE_FEATURES, EDGE, bias=False)
@@ -93,13 +94,14 @@ class Round(nn.Module):
         types: Tensor,
         facts: Tensor,
         chi_prior: Tensor,
+        context: Tensor,
         edges: Tensor,
         senders: Tensor,
         geometry: Tensor,
     ) -> tuple[Tensor, ...]:
         likely = chi_prior.flatten(1).exp() * facts[:, :1]
         own = torch.cat([geometry, facts, likely[:, :6], likely[:, 18:54]], -1)
-        s = state + self.residue_type(types) + self.own(own)
+        s = state + self.residue_type(types) + self.own(own) + self.context(context)
 
         here, there = self.ends(self.norms[0](s)).chunk(2, -1)
         heard, relu = (

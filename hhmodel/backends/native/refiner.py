@@ -17,7 +17,7 @@ from hhmodel.restraints.confidence import expected_lddt
 from hhmodel.restraints.runtime import run_network
 
 FOLDER = DATA / "builder"
-ROUNDS, STATE = 6, 128
+ROUNDS, STATE, CONTEXT = 6, 128, 79
 
 
 class Hints(NamedTuple):
@@ -25,6 +25,7 @@ class Hints(NamedTuple):
 
     facts: np.ndarray  # (L, 22) float32
     chi_prior: np.ndarray  # (L, 4, 3, 6) float32 ln of Prediction.chi
+    context: np.ndarray  # (L, 79) float32 the query's features, and the templates' as far as they are trusted
 
     @property
     def firmness(self) -> np.ndarray:
@@ -34,7 +35,7 @@ class Hints(NamedTuple):
 
 def no_hints(count: int) -> Hints:
     """For residues that no template speaks of."""
-    return Hints(np.zeros((count, HINTS), np.float32), np.zeros((count, 4, 3, 6), np.float32))
+    return Hints(*(np.zeros((count, *shape), np.float32) for shape in ((HINTS,), (4, 3, 6), (CONTEXT,))))
 
 
 def hints_from(guide: Guide, ca: np.ndarray) -> Hints:
@@ -54,7 +55,10 @@ def hints_from(guide: Guide, ca: np.ndarray) -> Hints:
         *((weights * np.cos(centres)).sum(1), (weights * np.sin(centres)).sum(1), prediction.basin_weights),
         (weights * np.log(prediction.basin_sharpness)).sum((1, 2)) / 2 - 3,
     ]
-    return Hints(np.column_stack(columns).astype(np.float32), np.log(prediction.chi + 1e-4).astype(np.float32))
+    context = np.c_[evidence.query_features, np.einsum("kl,klf->lf", share, evidence.template_features)]
+    return Hints(
+        *(each.astype(np.float32) for each in (np.column_stack(columns), np.log(prediction.chi + 1e-4), context))
+    )
 
 
 def draft_scene(xyz: np.ndarray, types: np.ndarray, chain: np.ndarray, hints: Hints, drafted: np.ndarray) -> Scene:
