@@ -135,6 +135,7 @@ def train_refiner(
     """
     work.mkdir(parents=True, exist_ok=True)
     chains, checkpoint = list(read_library(libraries, track)), work / "refiner-checkpoint.pt"
+    torch.set_flush_denormal(True)
     trainer, rng = Trainer(gather(chains, drafts, False)), np.random.default_rng(1)
     if checkpoint.exists():
         trainer.load(checkpoint)

@@ -19,8 +19,8 @@ from hhmodel.training.optimising import BFLOAT16, Muon
 from hhmodel.training.refiner_cases import Answers, Case, Draft, Known, again, draft_case, loop_case, packing_case
 from hhmodel.training.refiner_network import INPUTS, Refiner, Round
 
-BATCH = 768  # residues that the network runs on; always the same, so that a round is compiled once
-_FOR_LOOPS, _FOR_PACKING = 110, 90  # of them at least
+BATCH = 1024  # residues that the network runs on; always the same, so that a round is compiled once
+_FOR_LOOPS, _FOR_PACKING = 150, 130  # of them at least
 LEARNING_RATE = 2.5e-3
 _ROUND_WEIGHTS = (0.2, 0.25, 0.3, 0.4, 0.6, 1.25)  # each round has its own loss, and the last counts most
 _CHI_WEIGHTS = torch.tensor([1.0, 0.5, 0.25, 0.15])  # the outer angles move fewer atoms, and are less well resolved
@@ -47,7 +47,7 @@ def _draw(chains: Sequence[Known], rng: np.random.Generator) -> Known:
 def draw_batch(material: Material, replays: deque[Case], rng: np.random.Generator) -> list[Case]:
     """Cases with BATCH active residues in all: about two thirds drafted, and the rest to pack and in loops."""
     cases, room = [], BATCH
-    for draft in (material.drafts[row] for row in rng.integers(len(material.drafts), size=5).tolist()):
+    for draft in (material.drafts[row] for row in rng.integers(len(material.drafts), size=7).tolist()):
         if len(draft.types) <= room - _FOR_LOOPS - _FOR_PACKING:
             cases.append(draft_case(draft, rng))
             room -= len(draft.types)
