@@ -46,7 +46,8 @@ def add_side_chains(job: Job, system: System, xyz: np.ndarray, chi: np.ndarray) 
     rotamers = side_chains.with_given(
         rotamers, job.types, fixed, np.where(job.observed[:, None, None], job.given, np.nan)
     )
-    chosen = side_chains.pack(xyz, system.field.spheres, rotamers, job.images, job.rng)
+    first = rotamers if job.problem.start else side_chains.likely(rotamers)  # given atoms may leave less room
+    chosen = side_chains.pack(xyz, system.field.spheres, first, job.images, job.rng)
     field = _stiffened(_holding(job, system, chosen), _RIGID if job.observed.any() else 1, 1)
     total = relax(job, field, xyz, STEPS, _yielding(job, system, xyz, chosen))
     return total, _mend(job, system, xyz, rotamers, chosen)

@@ -24,7 +24,7 @@ from hhmodel.chemistry import CA, CB
 TIE = np.array([1.0, 0.7, 1.0, 1.3])  # Å, the σ of the ties of N, CA, C and O where the typical error is 1 Å
 POWER = 0.6  # of the error, by which σ grows
 # A draft's ties take the place of many curves, so they are firmer. The refiner moves a little too cautiously.
-FIRMER, OVERSHOOT = 0.2, 1.2
+FIRMER, OVERSHOOT = 0.2, 1.1
 
 
 def guessed_loops(job: Job) -> list[np.ndarray]:

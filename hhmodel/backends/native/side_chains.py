@@ -19,10 +19,11 @@ from hhmodel.restraints.evidence import HALF_TURN
 from hhmodel.restraints.joint_inputs import chi_bins
 from hhmodel.restraints.vectors import distance, point, put
 
-MOST_ROTAMERS, RAREST = 12, 0.02  # per residue; probability beside the likeliest one's
+MOST_ROTAMERS, RAREST = 12, 0.004  # per residue; probability beside the likeliest one's
 OVERLAP, WORST_OVERLAP = 0.18, 1.2  # RT/Å², soft because rotamers are rigid; Å beyond which the cost rises linearly
 HEDGE = 4.0  # RT against a rotamer that lies far from the residue's other likely ones; tuned on the training searches
 _OBSERVED = 2.0  # RT in favour of a side chain as it was observed: most stay as they are beside a mutation
+_UNLIKELY = 4.0  # RT, of a rotamer that is 50 times as rare as its residue's likeliest
 _ASTRAY = 4.0  # RT against a rotamer for each given χ that is not its own: it is only there in case none fits
 # In RT, for each sweep: warm at first, so that the start is forgotten, and longest at the true temperature
 _TEMPERATURES = (2.0, 2.0, 1.0, 1.0, 1.0, 0.7, 0.4)
@@ -138,6 +139,11 @@ def likeliest(guide: Guide, wanted: np.ndarray, pinned: np.ndarray) -> np.ndarra
     chi, rotamers = np.zeros((len(pinned), 4)), candidates(guide, wanted, pinned, most=1)
     chi[rotamers.residue] = rotamers.chi
     return chi
+
+
+def likely(rotamers: Rotamers) -> Rotamers:
+    """Those that are worth a first packing. Overlaps are soft, so the rest win only in mending."""
+    return rotamers[rotamers.cost < _UNLIKELY]
 
 
 def with_given(rotamers: Rotamers, types: np.ndarray, fixed: np.ndarray, observed: np.ndarray) -> Rotamers:

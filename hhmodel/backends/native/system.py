@@ -15,7 +15,7 @@ from hhmodel.chemistry import CA, CB, PARENT, PRO, SLOTS, C, N, O
 from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.restraints.neighbours import close_pairs
 
-REPULSION = 30.0  # RT/Å²: an overlap of 0.4 Å, which validation calls a clash, costs 2.4 RT
+REPULSION = 38.0  # RT/Å²: an overlap of 0.4 Å, which validation calls a clash, costs 3 RT
 OBSERVED = 0.15  # Å, the σ of an observed atom's tie: about the error of a good crystal structure
 _ION = 0.7  # Å, the radius of a metal: it lets N and O come to the 2.1 Å of coordination
 _OTHER_RADII = {"P": 1.8, "Se": 1.9, "F": 1.45, "Cl": 1.75, "Br": 1.85, "I": 2.0, "B": 1.8}  # Bondi's, about
