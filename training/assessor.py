@@ -18,14 +18,15 @@ from hhmodel.options import Options
 from hhmodel.records import Candidates, Problem
 from hhmodel.restraints.assessor_network import INPUTS, OUTPUTS, Assessor
 from hhmodel.training.examples import Example, Track, untracked
-from hhmodel.training.export import save_network
+from hhmodel.training.export import load_weights, save_network
 from hhmodel.training.parts import made_in_parts
 from hhmodel.training.variations import varied_problem
 
 Case = dict[str, np.ndarray]  # the inputs, and the true OUTPUTS: NaN where the native lacks the residue
 AS_SEARCHED = 0.4  # share of the problems that are a search with the default options
 ODD = 3.5  # for the others, how much more often than the joint network the assessor meets the rare kinds
-CASES_PER_STEP, EPOCHS, LEARNING_RATE = 6, 18, 4e-3
+CASES_PER_STEP = 6
+FROM_SCRATCH, FINE_TUNING = (18, 4e-3), (6, 1e-3)  # epochs and learning rate
 
 
 def problem_for(example: Example, strangers: list[Example], rng: np.random.Generator) -> Problem:
@@ -75,16 +76,19 @@ def loss(network: Assessor, case: dict[str, Tensor]) -> Tensor:
 
 
 def train_assessor(
-    cases: Sequence[Case], folder: Path, epochs: int = EPOCHS, progress: Callable[[float], None] = lambda share: None
+    cases: Sequence[Case], folder: Path, fine_tune: bool = False, progress: Callable[[float], None] = lambda share: None
 ) -> Assessor:
-    """Fit a new assessor, and save it in the folder."""
+    """Fit a new assessor, or fine-tune the folder's, and save it there."""
     torch.manual_seed(0)
     tensors = [{name: torch.from_numpy(value) for name, value in case.items()} for case in cases]
     network, rng = Assessor(cases[0]["features"].shape[1]), np.random.default_rng(0)
+    epochs, rate = FINE_TUNING if fine_tune else FROM_SCRATCH
+    if fine_tune:
+        load_weights(network, folder, "assessor")
     order = np.concatenate([rng.permutation(len(cases)) for _ in range(epochs)])
     steps = np.array_split(order, max(len(order) // CASES_PER_STEP, 1))
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.15, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, total_steps=len(steps), pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, rate, total_steps=len(steps), pct_start=0.1)
     for done, rows in enumerate(steps, 1):
         optimiser.zero_grad()
         torch.stack([loss(network, tensors[row]) for row in rows]).mean().backward()

@@ -31,7 +31,7 @@ from hhmodel.training.refiner_cases import Case, Draft, Known, draft_answers, kn
 from hhmodel.training.refiner_fitting import FIGURES, Material, Trainer, draw_batch, run_batch
 from hhmodel.training.refiner_network import INPUTS, OUTPUTS, Refiner
 
-STEPS = 30_000
+STEPS = 16_000
 WEIGHTS = FOLDER / "refiner.safetensors"
 _LENGTHS = range(40, 451)  # of a draft: it has to fit in a batch
 _CHECKPOINT = 200  # steps
@@ -140,13 +140,13 @@ def train_refiner(
     if checkpoint.exists():
         trainer.load(checkpoint)
     elif fine_tune:
-        trainer.network.load_state_dict(safetensors.torch.load_file(WEIGHTS), strict=False)
+        trainer.network.load_state_dict(safetensors.torch.load_file(WEIGHTS))
     for step in track(range(trainer.steps, steps), "Fitting the refiner"):
         trainer.step(step / steps)
         if trainer.steps % _CHECKPOINT == 0:
             trainer.save(checkpoint)
-    export(trainer.network, draw_batch(trainer.material, deque(), rng)[0], folder)
+    export(trainer.result(), draw_batch(trainer.material, deque(), rng)[0], folder)
     held = gather(chains, drafts, True)
     if held.sharp and held.drafts:
-        sums, counts = np.sum([run_batch(trainer.network, draw_batch(held, deque(), rng))[2] for _ in range(24)], 0)
+        sums, counts = np.sum([run_batch(trainer.result(), draw_batch(held, deque(), rng))[2] for _ in range(24)], 0)
         say("Refiner, held out: " + ", ".join(map("{} {:.3f}".format, FIGURES, sums / counts)))

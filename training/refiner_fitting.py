@@ -5,11 +5,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.optim.swa_utils import AveragedModel
 
 from hhmodel.backends.native.refiner import STATE, Hints
 from hhmodel.backends.native.scene import CHI_BINS, DRAFTED, KINDS, LOOSE, advance, describe, join_scenes, set_up
@@ -22,6 +24,8 @@ from hhmodel.training.refiner_network import INPUTS, Refiner, Round
 BATCH = 1024  # residues that the network runs on; always the same, so that a round is compiled once
 _FOR_LOOPS, _FOR_PACKING = 150, 130  # of them at least
 LEARNING_RATE = 2.5e-3
+# The last weights have learned the drafts by heart. On held-out ones, the mean over the run gains a fifth more.
+_AVERAGED_FROM, _AVERAGED_EVERY = 0.3, 20  # share of the run, and steps
 _ROUND_WEIGHTS = (0.2, 0.25, 0.3, 0.4, 0.6, 1.25)  # each round has its own loss, and the last counts most
 _CHI_WEIGHTS = torch.tensor([1.0, 0.5, 0.25, 0.15])  # the outer angles move fewer atoms, and are less well resolved
 FIGURES = ("loop Å", "draft Å", "χ1 packed", "χ1 drafted")
@@ -159,10 +163,15 @@ class Trainer:
             Muon(matrices, weight_decay=0.05),
             torch.optim.AdamW(named.values(), betas=(0.9, 0.98), weight_decay=0.01, fused=True),
         ]
+        self.mean = AveragedModel(self.network)
         self.round_loss = torch.compile(_round_loss, dynamic=False)
 
     def _parts(self) -> list[torch.nn.Module | torch.optim.Optimizer]:
-        return [self.network, *self.optimisers]
+        return [self.network, self.mean, *self.optimisers]
+
+    def result(self) -> Refiner:
+        """The mean of the weights so far; of a run too short to have one, the last."""
+        return cast(Refiner, self.mean.module) if self.mean.n_averaged else self.network
 
     def save(self, path: Path) -> None:
         """Write a checkpoint."""
@@ -190,6 +199,8 @@ class Trainer:
                 optimiser.step()
         for weight in self.weights:
             weight.grad = None
+        if progress > _AVERAGED_FROM and self.steps % _AVERAGED_EVERY == 0:
+            self.mean.update_parameters(self.network)
         ends = np.cumsum([len(case.scene.types) for case in cases])
         for case, own in zip(cases, np.split(xyz, ends[:-1]), strict=True):
             if case.scene.loose.any() and self.rng.random() < 0.25 and np.isfinite(own[:, CA]).all():

@@ -48,9 +48,9 @@ def steps_of(
 
     @cache
     def examples() -> tuple[list[Example], list[Example]]:
-        train, held_out = prepare(
-            searched() + examples_from_searches(work / "hits", library, display.say, display.track)
-        )
+        hits = work / "hits"  # absent if the aligner's step was left out
+        aligned = examples_from_searches(hits, library, display.say, display.track) if hits.exists() else []
+        train, held_out = prepare(searched() + aligned)
         return train + PAIR_REPEATS * pair_examples(entry_searches[:1], entries), held_out
 
     def drafts() -> list:
@@ -68,9 +68,9 @@ def steps_of(
         print(*summary({"held_out": report(held_out, NETWORKS, work)}), sep="\n")
 
     def assessor() -> None:
-        cases = make_cases(examples()[0], ASSESSOR_CASES, None, work / "assessor", display.track)
+        cases = make_cases(examples()[0], ASSESSOR_CASES // (1 + fine_tune), None, work / "assessor", display.track)
         with display.bar("Fitting the assessor") as show:
-            train_assessor(cases, ASSESSOR, progress=show)
+            train_assessor(cases, ASSESSOR, fine_tune, show)
 
     return {
         "reliability": script("reliability", *(bench / name / "train" for name in SETS)),
@@ -104,7 +104,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("bench", type=Path, help="the folder that holds the unpacked sets, full/ and dense/")
     parser.add_argument("complexes", type=Path, help="the unpacked benchmark of complexes")
-    parser.add_argument("--fine-tune", action="store_true", help="start the refiner and the networks from data/")
+    parser.add_argument("--fine-tune", action="store_true", help="start the networks from data/, all but the aligner")
     parser.add_argument("--minutes", type=float, default=100, help="time to spend on the joint network")
     parser.add_argument("--refiner-steps", type=int, default=STEPS)
     parser.add_argument("--only", nargs="+", default=(), metavar="STEP")

@@ -49,11 +49,17 @@ def test_training_lowers_the_loss_and_can_be_taken_up(material, tmp_path):
     before = loss(trainer.network)
     for _ in range(4):
         trainer.step(0)
+    assert trainer.result() is trainer.network
+    trainer.steps = 39
+    trainer.step(0.5)
+    averaged = loss(trainer.network)
+    trainer.step(0.5)
     trainer.save(tmp_path / "checkpoint")
     resumed = refiner_fitting.Trainer(material, seed=1)
     resumed.load(tmp_path / "checkpoint")
-    assert resumed.steps == 24
+    assert resumed.steps == 41
     assert loss(resumed.network) == loss(trainer.network) < before
+    assert loss(resumed.result()) == averaged != loss(resumed.network)
 
 
 def test_the_graphs_that_ship_are_the_weights_that_ship(material):

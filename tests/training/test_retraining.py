@@ -4,6 +4,7 @@ import torch
 from hhmodel.training.examples import untracked
 from hhmodel.training.optimising import Muon
 from hhmodel.training.parts import made_in_parts
+from hhmodel.training.retrain import run_steps
 
 
 def test_cases_do_not_depend_on_where_a_run_was_stopped(tmp_path):
@@ -36,3 +37,21 @@ def test_muon_takes_the_steps_of_pytorchs(shape):
             optimiser.step()
     moved, wanted = (torch.stack(each).detach() - start for each in (ours, theirs))
     assert (moved - wanted).norm() < 0.05 * wanted.norm()  # PyTorch's rounds to bfloat16
+
+
+def test_retraining_goes_on_after_the_last_finished_step(tmp_path):
+    ran = []
+
+    def fails_once():
+        ran.append("b")
+        if ran.count("b") == 1:
+            raise KeyboardInterrupt
+
+    steps = {"a": lambda: ran.append("a"), "b": fails_once, "c": lambda: ran.append("c"), "d": lambda: ran.append("d")}
+    with pytest.raises(KeyboardInterrupt):
+        run_steps(steps, tmp_path)
+    run_steps(steps, tmp_path, ["d", "a"])
+    run_steps(steps, tmp_path)
+    assert ran == ["a", "b", "d", "b", "c"]
+    with pytest.raises(SystemExit, match="no step e; choose among a, b, c, d"):
+        run_steps(steps, tmp_path, ["e"])

@@ -14,7 +14,7 @@ from hhmodel.chemistry import CA, CB, GLY, PRO, SG, SLOTS, C, N, O
 # needs to converge in few steps; they still end within 0.01 Å.
 BOND, ANGLE, CHIRAL, FLAT, OMEGA, BEND = 500.0, 300.0, 20.0, 40.0, 90.0, 240.0
 PREDICTED_PHI_PSI = 1.7  # above 1, to stand up to the many distances that act on each residue
-RAMA_WALL, RAMA_EDGE = 2.3, 0.04  # the wall's slope; it rises where fewer than 4 % of residues lie
+RAMA_WALL, RAMA_EDGE = 3.5, 0.04  # the wall's slope; it rises where fewer than 4 % of residues lie
 CD = 6  # slot in proline
 NEXT = SLOTS  # added to a slot: that atom of the next residue
 # Across the peptide bond, in Å (Engh & Huber 1991)
