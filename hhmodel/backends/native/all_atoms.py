@@ -6,12 +6,12 @@ import numpy as np
 
 from hhmodel.backends.native import energy, side_chains
 from hhmodel.backends.native.backbone import near_breaks
-from hhmodel.backends.native.energy import KNOT_COUNT, STIFFNESS, Terms
+from hhmodel.backends.native.energy import KNOT_COUNT, STIFFNESS, TORSION_STIFFNESS, Terms
 from hhmodel.backends.native.job import Job
 from hhmodel.backends.native.minimise import Field
 from hhmodel.backends.native.refinement import chi_on_backbone
 from hhmodel.backends.native.side_chains import Rotamers
-from hhmodel.backends.native.stereochemistry import ANGLE
+from hhmodel.backends.native.stereochemistry import ANGLE, OMEGA
 from hhmodel.backends.native.system import System, relax, released
 from hhmodel.chemistry import CB, SLOTS
 from hhmodel.geometry.topology import threaded_rings
@@ -20,6 +20,9 @@ STEPS = 45  # of minimisation after packing; more steps, or a second packing, ga
 _RETRIES, _MENDING_STEPS = 4, 40
 _CLASH = 0.6  # Å of overlap: two carbon atoms 3.0 Å apart, which validation calls a clash
 _POLAR_CLASH = 0.35  # the same for N and O, 2.35 Å apart: their contact is already that of a hydrogen bond
+_HALF_POLAR_CLASH = (
+    0.4  # the same for C and O, 2.8 Å apart. Only an edit, which has few new atoms, spends time on these.
+)
 _HARDER, _CLASHING = 3.0, 3.0  # times the usual repulsion; RT against a rotamer that clashed all the same
 # Among atoms that cannot give way, a side chain would hide its clash in bent angles. So there, and in mending,
 # bonds and angles get about the stiffness of real ones.
@@ -66,7 +69,7 @@ def _mend(job: Job, system: System, xyz: np.ndarray, rotamers: Rotamers, chosen:
             break
         # Harder spheres end most clashes. Where they do not, the residues lose their rotamers, then their restraints.
         if broken.any():
-            system = released(system, broken)
+            system = _limp(job, system, broken) if turn else released(system, broken)
         if turn > 1:
             system = _limp(job, system, _widened(clashing, turn - 1) & ~job.observed)
         guilty = clashing & (turn > 0)
@@ -91,11 +94,13 @@ def _holding(job: Job, system: System, chosen: Rotamers) -> Field:
 
 
 def _stiffened(field: Field, geometry: float, repulsion: float) -> Field:
-    """The field with its bonds and angles, and its spheres, this many times harder."""
+    """The field with its bonds and angles, and its spheres and peptides, this many times harder."""
     springs = Terms(field.springs.index, field.springs.values.copy())
     stiffness = springs.values[:, STIFFNESS]
     stiffness[(stiffness >= ANGLE) & (springs.index[:, KNOT_COUNT] == 0)] *= geometry
-    return replace(field, springs=springs, repulsion=repulsion * field.repulsion)
+    torsions = Terms(field.torsions.index, field.torsions.values.copy())
+    torsions.values[torsions.values[:, TORSION_STIFFNESS] == OMEGA, TORSION_STIFFNESS] *= repulsion
+    return replace(field, springs=springs, torsions=torsions, repulsion=repulsion * field.repulsion)
 
 
 def _limp(job: Job, system: System, residues: np.ndarray) -> System:
@@ -126,7 +131,8 @@ def _clashes(job: Job, system: System, xyz: np.ndarray) -> tuple[np.ndarray, flo
     """(L,) the residues with a movable atom deep in another, and how deep in all. An observed clash does not count."""
     (pairs, contact, apart), new = system.field.spheres.near(xyz, job.movable, -_POLAR_CLASH), job.movable.copy()
     job.residues(new)[:] &= (job.residues(xyz) != job.given).any(2)
-    ours = new[pairs].any(1) & ((contact - apart > _CLASH) | system.field.spheres.polar[pairs].all(1))
+    polar, half_polar = system.field.spheres.polar[pairs].sum(1), _HALF_POLAR_CLASH if job.problem.start else _CLASH
+    ours = new[pairs].any(1) & (contact - apart > np.array([_CLASH, half_polar, _POLAR_CLASH])[polar])
     return _of_residues(job, system, pairs[ours][job.movable[pairs[ours]]]), float(((contact - apart)[ours] ** 4).sum())
 
 

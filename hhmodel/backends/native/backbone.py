@@ -22,10 +22,11 @@ UNUSABLE = 0.35  # below this, a template's residue is not copied but grown
 CERTAIN = 0.9  # above this, an outlier in φ and ψ is the template's own
 FIRST_STEPS, SECOND_STEPS = 70, 25  # of minimisation: the draft's, and each one after a change
 STARTS, _FEWEST_STARTS = 48, 8  # rough loops for the refiner: for all of a start's gaps together, and for each
+_QUICK_STARTS = 2  # so few that each seed ends at a loop of its own
 GROWTHS = 4  # of a loop that had all the starts
 REPAIRS = 2  # rounds of growing faulty stretches again
 _RELEASES = (1, 2, 4, 6, 9)  # residues either side of a break that lose their restraints, until it heals
-_ATTEMPTS = 6  # at a model without a knot
+_ATTEMPTS, _ATTEMPTS_ON_START = 6, 2  # at a sound backbone
 
 
 class Backbone(NamedTuple):
@@ -38,18 +39,20 @@ class Backbone(NamedTuple):
 
 
 def build_backbone(job: Job, system: System) -> Backbone:
-    """The first backbone without a new knot, or failing that the first of all."""
+    """The first backbone without a new knot, and on a given structure without a break; or failing that the best."""
     failures = []
-    for attempt in range(2 if job.problem.start else _ATTEMPTS):
+    for attempt in range(_ATTEMPTS_ON_START if job.problem.start else _ATTEMPTS):
         xyz = draft(job, system, attempt)
         refined, chi = _refine(job, system, xyz)
         if job.loose.any():
             refined = _mend(job, refined, xyz)
-        if not faults.has_new_knot(job.residues(xyz)[:, CA], job.problem, job.loose):
+        knotted = faults.has_new_knot(job.residues(xyz)[:, CA], job.problem, job.loose)
+        # A peptide between two fixed CA atoms can be trapped inside out, and no growth reaches it.
+        if not knotted and not (job.problem.start and (near_breaks(job, refined, xyz, 0) & ~job.loose).any()):
             return Backbone(xyz, refined, chi, False)
-        failures.append(Backbone(xyz, refined, chi, True))
-        job = replace(job, aloof=job.aloof + 0.6)
-    return failures[0]
+        failures.append(Backbone(xyz, refined, chi, knotted))
+        job = replace(job, aloof=job.aloof + 0.6 * knotted)
+    return min(failures, key=lambda each: each.knotted)
 
 
 def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarray]:
@@ -64,7 +67,7 @@ def _refine(job: Job, system: System, xyz: np.ndarray) -> tuple[System, np.ndarr
         return following
 
     guessed = refinement.guessed_loops(job)
-    starts = _FEWEST_STARTS if job.problem.quick else max(STARTS // max(len(guessed), 1), _FEWEST_STARTS)
+    starts = _QUICK_STARTS if job.problem.quick else max(STARTS // max(len(guessed), 1), _FEWEST_STARTS)
     for number, loose in enumerate(guessed):
         opinion = refinement.opinion_of_loop(job, xyz, loose, np.any(guessed[number:], 0), starts)
         system, chi[loose] = settle(opinion, searched=True), opinion.chi
@@ -182,4 +185,9 @@ def _mend(job: Job, system: System, xyz: np.ndarray) -> System:
 def near_breaks(job: Job, system: System, xyz: np.ndarray, reach: int) -> np.ndarray:
     """(L,) residues within `reach` of a movable one that is broken."""
     broken = faults.broken_residues(job.residues(xyz), system.omega, job.chain)
-    return np.convolve(broken & job.loose, np.ones(2 * reach + 1))[reach:][: len(broken)] > 0
+    return (
+        np.convolve(broken & (job.loose | job.residues(job.movable)[:, O]), np.ones(2 * reach + 1))[reach:][
+            : len(broken)
+        ]
+        > 0
+    )

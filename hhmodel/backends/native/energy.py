@@ -17,6 +17,7 @@ from hhmodel.restraints.vectors import Vector, add, cross, dot, point, sub, time
 # The columns of a spring: its two atoms and its curve's knots in `index`, the rest in `values`
 FIRST_ATOM, SECOND_ATOM, FIRST_KNOT, KNOT_COUNT = range(4)
 LOWER, UPPER, STIFFNESS, LIMIT, CURVE_START, KNOTS_PER_ANGSTROM = range(6)
+TORSION_STIFFNESS = 2  # its column in a torsion's values
 
 _BLOCK = 256  # springs; their working arrays stay in the first-level cache
 _FULL_TWIST = 0.5  # radians; a torque that went on growing would straighten bond angles to get its way

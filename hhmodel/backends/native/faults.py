@@ -4,13 +4,14 @@ import numpy as np
 
 from hhmodel.backends.native.contacts import Spheres
 from hhmodel.backends.native.tables import RAMA_BINS, rama_classes, tables
-from hhmodel.chemistry import CA, CB, C, N
+from hhmodel.chemistry import CA, CB, C, N, O
 from hhmodel.geometry.angles import backbone_torsions
 from hhmodel.geometry.topology import is_knotted
 from hhmodel.records import Problem, Query
 
 _RAMA_LEVEL = 0.004  # share of residues in rarer cells; validation's 0.0005, with a margin for the coarse grid
 _LONGEST_PEPTIDE = 1.55  # Å; longer than any single bond between C and N
+_NEAREST_N_O, _CA_TO_O, _CRUSHED = 2.4, 2.4, 0.18  # Å in one residue: real N and O are 2.6 apart or more, CA and O 2.4
 _DEEP = 0.6  # Å of overlap that a minimiser leaves only where atoms are trapped
 
 
@@ -29,10 +30,12 @@ def rama_outliers(xyz: np.ndarray, types: np.ndarray) -> np.ndarray:
 
 
 def broken_residues(xyz: np.ndarray, omega: np.ndarray, chain: np.ndarray) -> np.ndarray:
-    """(L,) the residue's CA is flat or inverted, or a peptide beside it is stretched or twisted beyond any real one."""
+    """(L,) the residue is crushed, flat or inverted, or a peptide beside it is impossibly long or twisted."""
     torn = torn_peptides(xyz, omega, 1.42, np.radians(30)) & (np.diff(chain, append=-1) == 0)
     volume = np.linalg.det(np.nan_to_num(xyz[:, [N, C, CB]] - xyz[:, [CA]]))
-    return torn | np.roll(torn, 1) | (volume < 1.4) & ~np.isnan(xyz[:, CB, 0])
+    from_n, from_ca = np.linalg.norm(xyz[:, [N, CA]] - xyz[:, [O]], axis=2).T
+    crushed = (from_n < _NEAREST_N_O) | (np.abs(from_ca - _CA_TO_O) > _CRUSHED)
+    return torn | np.roll(torn, 1) | crushed | (volume < 1.4) & ~np.isnan(xyz[:, CB, 0])
 
 
 def overlapping_residues(xyz: np.ndarray, spheres: Spheres, firmness: np.ndarray, movable: np.ndarray) -> np.ndarray:
