@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hhmodel.backends.native import energy, side_chains
-from hhmodel.backends.native.backbone import near_breaks
+from hhmodel.backends.native.backbone import near_breaks, widened
 from hhmodel.backends.native.energy import KNOT_COUNT, STIFFNESS, TORSION_STIFFNESS, Terms
 from hhmodel.backends.native.job import Job
 from hhmodel.backends.native.minimise import Field
@@ -20,9 +20,7 @@ STEPS = 45  # of minimisation after packing; more steps, or a second packing, ga
 _RETRIES, _MENDING_STEPS = 4, 40
 _CLASH = 0.6  # Å of overlap: two carbon atoms 3.0 Å apart, which validation calls a clash
 _POLAR_CLASH = 0.35  # the same for N and O, 2.35 Å apart: their contact is already that of a hydrogen bond
-_HALF_POLAR_CLASH = (
-    0.4  # the same for C and O, 2.8 Å apart. Only an edit, which has few new atoms, spends time on these.
-)
+_HALF_POLAR_CLASH = 0.4  # the same for C and O, 2.8 Å apart; only edits, with few new atoms, spend time on these
 _HARDER, _CLASHING = 3.0, 3.0  # times the usual repulsion; RT against a rotamer that clashed all the same
 # Among atoms that cannot give way, a side chain would hide its clash in bent angles. So there, and in mending,
 # bonds and angles get about the stiffness of real ones.
@@ -71,7 +69,7 @@ def _mend(job: Job, system: System, xyz: np.ndarray, rotamers: Rotamers, chosen:
         if broken.any():
             system = _limp(job, system, broken) if turn else released(system, broken)
         if turn > 1:
-            system = _limp(job, system, _widened(clashing, turn - 1) & ~job.observed)
+            system = _limp(job, system, widened(clashing, turn - 1) & ~job.observed)
         guilty = clashing & (turn > 0)
         rotamers = side_chains.penalised(rotamers, chosen[guilty[chosen.residue]], _CLASHING)
         # No minimiser pulls a bond out of a ring: rule out the rotamers that put it there.
@@ -118,10 +116,6 @@ def _limp(job: Job, system: System, residues: np.ndarray) -> System:
     return replace(system, field=replace(field, springs=field.springs[~dropped], maps=maps))
 
 
-def _widened(residues: np.ndarray, reach: int) -> np.ndarray:
-    return np.convolve(residues, np.ones(2 * reach + 1))[reach:-reach] > 0
-
-
 def _of_residues(job: Job, system: System, atoms: np.ndarray) -> np.ndarray:
     """(L,) the residues that these atoms belong to."""
     return np.bincount(system.field.spheres.residue[atoms.ravel()], minlength=len(job.types))[: len(job.types)] > 0
@@ -139,7 +133,7 @@ def _clashes(job: Job, system: System, xyz: np.ndarray) -> tuple[np.ndarray, flo
 def _around(job: Job, system: System, xyz: np.ndarray, residues: np.ndarray) -> np.ndarray:
     """(atoms,) of these (L,) residues, those beside them in the chain, and those that they touch."""
     atoms = np.zeros(len(xyz), bool)
-    job.residues(atoms)[_widened(residues, 2)] = True
+    job.residues(atoms)[widened(residues, 2)] = True
     job.residues(atoms)[_of_residues(job, system, system.field.spheres.near(xyz, atoms, 0.3)[0])] = True
     atoms[job.hetero] = True
     return atoms

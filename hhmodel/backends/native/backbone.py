@@ -185,9 +185,9 @@ def _mend(job: Job, system: System, xyz: np.ndarray) -> System:
 def near_breaks(job: Job, system: System, xyz: np.ndarray, reach: int) -> np.ndarray:
     """(L,) residues within `reach` of a movable one that is broken."""
     broken = faults.broken_residues(job.residues(xyz), system.omega, job.chain)
-    return (
-        np.convolve(broken & (job.loose | job.residues(job.movable)[:, O]), np.ones(2 * reach + 1))[reach:][
-            : len(broken)
-        ]
-        > 0
-    )
+    return widened(broken & (job.loose | job.residues(job.movable)[:, O]), reach)
+
+
+def widened(residues: np.ndarray, reach: int) -> np.ndarray:
+    """(L,) these residues, and those within `reach` of one."""
+    return np.convolve(residues, np.ones(2 * reach + 1))[reach:][: len(residues)] > 0
